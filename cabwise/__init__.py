@@ -1,0 +1,1 @@
+"""The `cabwise` command and its demo."""

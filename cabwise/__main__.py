@@ -1,0 +1,3 @@
+from cabwise.cli import main
+
+main()

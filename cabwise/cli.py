@@ -1,0 +1,80 @@
+"""The click root. A command's module is imported only when that command is used."""
+
+import os
+import pkgutil
+import sys
+
+import click
+
+from cabwise_models.errors import InputError
+
+# In the order a newcomer meets them. The summaries stand here so that --help imports nothing.
+COMMANDS = {
+    "demo": ("cabwise.demo", "See it all working on a simulated combine."),
+    "design": ("cabwise_trainer.commands.design", "Plan a field trial and write its run sheet."),
+    "train": ("cabwise_trainer.commands.train", "Turn a trial into a bundle and a report."),
+    "inspect": ("cabwise_models.commands.inspect", "Show what a bundle holds."),
+    "advise": ("cabwise_edge.commands.advise", "Judge one reading."),
+    "replay": ("cabwise_edge.commands.replay", "Run a recorded log through the cab's logic."),
+    "simulate": ("cabwise_bridge.commands.simulate", "Act as a machine, over serial or MQTT."),
+    "run": ("cabwise_edge.commands.run", "Run the cab."),
+    "doctor": ("cabwise_edge.commands.doctor", "Check a cab's wiring, broker, clock and disk."),
+    "install": ("cabwise_edge.commands.install", "Put a bundle file on this cab."),
+    "fleet": ("cabwise_fleet.commands.fleet", "Collect telemetry and roll out bundles."),
+    "suggest": ("cabwise_models.commands.suggest", "Name the next strip worth measuring."),
+    "retune": ("cabwise_models.commands.retune", "Fit a bundle to this field from a few checks."),
+}
+EXTRA_OF_MODULE = {
+    **dict.fromkeys(["jinja2", "matplotlib", "onnx", "scipy", "skl2onnx", "sklearn"], "train"),
+    **dict.fromkeys(["threadpoolctl", "tqdm"], "train"),
+    **dict.fromkeys(["can", "cantools"], "can"),
+    "amqtt": "fleet",
+    "psycopg": "postgres",
+}
+
+
+class Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"{COMMANDS[cmd_name][0]}:{cmd_name}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        """Turn a user's mistake into one plain message."""
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            extra = EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
+            if extra is None:
+                raise
+            raise click.ClickException(
+                f"This needs the '{extra}' extra, cabwise[{extra}]. In a copy of Cabwise's "
+                f'source, run: {sys.executable} -m pip install ".[{extra}]"'
+            ) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}") from error
+
+
+@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cabwise")
+def root() -> None:
+    """Cabwise turns a small field trial into quiet advice in the cab."""
+
+
+def main() -> None:
+    # Every matrix here is small: BLAS threads would only spin, and cost memory in the cab.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    root(prog_name="cabwise")

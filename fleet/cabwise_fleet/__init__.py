@@ -1,0 +1,1 @@
+"""The fleet side: collector, store, view and roll-outs."""

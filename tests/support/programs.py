@@ -1,0 +1,44 @@
+"""Running Cabwise and system programs from a test."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+CABWISE = [sys.executable, "-m", "cabwise"]
+
+
+def cabwise(*args, check=True, **options):
+    """Run one command to its end. A traceback is a failure even where an error is expected."""
+    done = subprocess.run([*CABWISE, *map(str, args)], capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == check, done.stdout + done.stderr
+    return done
+
+
+def need(program, folders=()):
+    """The path of a system program. Without it the test skips, or fails where CI demands it."""
+    search = os.pathsep.join([os.environ["PATH"], "/usr/sbin", *map(str, folders)])
+    path = shutil.which(program, path=search)
+    if path is None:
+        give_up = pytest.fail if os.environ.get("CABWISE_REQUIRE_PROGRAMS") else pytest.skip
+        give_up(f"{program} is not installed")
+    return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(probe, timeout_s=30):
+    """Poll until `probe` gives something true, and return that."""
+    deadline = time.monotonic() + timeout_s
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout_s} s"
+        time.sleep(0.05)
+    return found

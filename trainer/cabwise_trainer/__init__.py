@@ -1,0 +1,1 @@
+"""The offline trainer: from a field trial to a bundle and a report."""
