@@ -1,0 +1,63 @@
+"""What the cab's loop tells the screen and the uplink, and what they may ask of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from cabwise_models.bundle import Bundle
+    from cabwise_models.study import Study
+    from cabwise_models.verdict import Move, State, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """The cab at one moment. Nothing in it changes later, so any thread may keep it."""
+
+    now: float  # seconds on the monotonic clock, or the log's in a replay
+    study: Study
+    bundle: Bundle | None  # None in a guided trial on a study alone
+    verdict: Verdict
+    changed: bool = False  # the state or the advice differs from the status before
+    working: bool = False  # the study's `working` is known to hold
+    values: Mapping[str, float] = field(default_factory=dict)  # smoothed; none for a faulty factor
+    signals: Mapping[str, float] = field(default_factory=dict)  # every sound signal, unsmoothed
+    faults: Mapping[str, str] = field(default_factory=dict)  # why each needed signal is at fault
+    entered: Mapping[str, float] = field(default_factory=dict)  # given by hand, and in use
+    locked: frozenset[str] = frozenset()
+    snooze_left_s: float = 0.0
+    hint: tuple[Move, ...] = ()  # silent advice in `ok`, when the regret stays above tolerance
+    island: int | None = None  # the part of the window that the advice aims at
+    alerts: int = 0  # alerts raised since the start: sound the tone when it rises
+    position: tuple[float, float] | None = None  # latitude, longitude
+    ground_speed_kmh: float | None = None
+    seconds: Mapping[State, float] = field(default_factory=dict)  # in each state since the start
+
+
+class Observer(Protocol):
+    def observe(self, status: Status) -> None:
+        """Take a status on the loop's thread, twice a second and at each change. Never block."""
+
+    def close(self) -> None:
+        """Finish, within a second or two."""
+
+
+class Controls(Protocol):
+    """Requests from any thread. A bad one raises InputError; a good one shows within a tick."""
+
+    def enter(self, name: str, value: float | None) -> None:
+        """Give a signal's value by hand, or take it back with None."""
+
+    def lock(self, name: str, locked: bool) -> None:
+        """Say that a setting cannot be changed today, or that it can again."""
+
+    def snooze(self, seconds: float | None = None) -> None:
+        """Raise no alert for a while. None is the configured time, and 0 ends the snooze."""
+
+    def watch(self, names: Iterable[str]) -> None:
+        """Put these signals in each status too, and allow them to be entered."""
+
+    def switch(self, bundle: Bundle) -> None:
+        """Advise from another bundle."""
