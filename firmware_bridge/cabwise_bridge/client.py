@@ -1,0 +1,64 @@
+"""paho's client, made to read in bulk, to bound a message and to outlive any error."""
+
+import logging
+import threading
+import time
+from typing import Literal
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+
+_CHUNK_BYTES = 65_536
+_TRICKLE_BYTES = 4_096
+_PUBLISH = 0x30
+_VERSION: Literal[MQTTProtocolVersion.MQTTv311] = MQTTProtocolVersion.MQTTv311
+log = logging.getLogger(__name__)
+
+
+class BulkClient(Client):
+    """paho makes four system calls for each message. This makes two for all that have arrived."""
+
+    def __init__(
+        self, client_id: str, clean_session: bool, max_payload_bytes: int, gather_s: float
+    ) -> None:
+        super().__init__(CallbackAPIVersion.VERSION2, client_id, clean_session, protocol=_VERSION)
+        self.finished = threading.Event()
+        self._kept_bytes = max_payload_bytes + 2 * _CHUNK_BYTES  # the longest topic fits too
+        self._gather_s = gather_s
+        self._chunk, self._at = b"", 0
+
+    def reconnect(self) -> MQTTErrorCode:
+        self._chunk, self._at = b"", 0
+        return super().reconnect()
+
+    def loop_forever(
+        self, timeout: float = 1.0, retry_first_connection: bool = False
+    ) -> MQTTErrorCode:
+        while True:
+            try:
+                code = super().loop_forever(timeout, retry_first_connection)
+            except Exception:
+                log.exception("The MQTT client failed and is started again.")
+                time.sleep(1)
+                self._sock_close()
+            else:
+                self.finished.set()
+                return code
+
+    def loop_read(self, max_packets: int = 1) -> MQTTErrorCode:
+        code = super().loop_read()
+        while not code and self._at < len(self._chunk):
+            code = super().loop_read()
+        # Waking costs more than a message does, so a trickle is left to gather.
+        if self._gather_s and 0 < self._at < _TRICKLE_BYTES and self._chunk[0] & 0xF0 == _PUBLISH:
+            time.sleep(self._gather_s)
+        return code
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        at = self._at
+        if at >= len(self._chunk):
+            # An oversize message is read to its end, but only enough is kept to show that it was.
+            del self._in_packet["packet"][self._kept_bytes :]
+            self._chunk, at = super()._sock_recv(_CHUNK_BYTES), 0
+        self._at = at + bufsize
+        return self._chunk[at : at + bufsize]
