@@ -33,3 +33,8 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def state_home() -> Path:
+    """Where cab and fleet keep their state unless told otherwise."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "cabwise"

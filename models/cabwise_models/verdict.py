@@ -1,0 +1,82 @@
+"""A verdict: the same object from `advise`, in a replay and on MQTT."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+class State(enum.StrEnum):
+    IDLE = "idle"
+    SETTLING = "settling"
+    OK = "ok"
+    ADJUST = "adjust"
+    UNTESTED = "untested"
+    NO_SIGNAL = "no_signal"
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """The mean response and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    factor: str
+    current: float
+    target: float
+    # Its share of what the whole advice gains, by response. None without a prediction.
+    saves: Mapping[str, float] | None = None
+    saves_per_ha: float | None = None  # the same in money
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """What the present settings are predicted to give."""
+
+    predicted: Mapping[str, Prediction]
+    regret: Mapping[str, float]  # how much worse than the best cell at the same conditions
+    tolerances: float  # the worst regret, as a multiple of its tolerance; over 1 earns a hint
+    cost_per_ha: float | None = None
+    regret_per_ha: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    state: State
+    in_window: bool = False
+    estimate: Estimate | None = None
+    advice: tuple[Move, ...] = ()  # most valuable first
+    widened: float = 1.0  # how far the tolerances had to be scaled at these conditions
+
+    def to_json(self) -> dict[str, Any]:
+        verdict: dict[str, Any] = {
+            "state": self.state.value,
+            "in_window": self.in_window,
+            "predicted": None,
+            "regret": None,
+            "advice": [
+                {"factor": move.factor, "from": _short(move.current, 9), "to": move.target}
+                for move in self.advice
+            ],
+        }
+        if (estimate := self.estimate) is not None:
+            verdict["predicted"] = {
+                name: {"value": _short(p.value), "low": _short(p.low), "high": _short(p.high)}
+                for name, p in estimate.predicted.items()
+            }
+            verdict["regret"] = {name: _short(value) for name, value in estimate.regret.items()}
+            if estimate.cost_per_ha is not None and estimate.regret_per_ha is not None:
+                verdict["predicted_cost_per_ha"] = _short(estimate.cost_per_ha)
+                verdict["regret_per_ha"] = _short(estimate.regret_per_ha)
+        if self.widened > 1:
+            verdict["tolerance_scale"] = _short(self.widened)
+        return verdict
+
+
+def _short(value: float, digits: int = 6) -> float:
+    return float(f"{value:.{digits}g}")
