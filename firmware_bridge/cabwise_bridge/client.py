@@ -49,7 +49,6 @@ class BulkClient(Client):
         code = super().loop_read()
         while not code and self._at < len(self._chunk):
             code = super().loop_read()
-        # Waking costs more than a message does, so a trickle is left to gather.
         if self._gather_s and 0 < self._at < _TRICKLE_BYTES and self._chunk[0] & 0xF0 == _PUBLISH:
             time.sleep(self._gather_s)
         return code

@@ -152,7 +152,7 @@ class Link:
             self.oversize += 1
         elif self._on_message is not None:
             try:
-                self._on_message(message.topic, message.payload, message.retain)
+                self._on_message(message.topic, bytes(message.payload), message.retain)
             except Exception:
                 self._failed()
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cabwise_models.expression import Expression
 from msgspec import Struct
 
 from cabwise_bridge import units
 from cabwise_bridge.readings import ANY_SOURCE, Reading
 from cabwise_bridge.wiring import Input, SignalConfig
 from cabwise_models.errors import InputError
+from cabwise_models.expression import Expression
+from cabwise_models.study import Study
 
 # What the GNSS and CAN decoders call the speed over the ground, in km/h, best first.
 GROUND_SPEEDS = ("ground_speed", "selected_speed", "gnss_speed", "wheel_speed", "vehicle_speed")
@@ -30,6 +31,13 @@ class Need:
 
 POSITION = (Need("lat", valid=(-90, 90)), Need("lon", valid=(-180, 180)))
 GROUND_SPEED = Need("ground_speed", "km/h", valid=(0, 100))
+
+
+def needs_of(study: Study) -> list[Need]:
+    """The factors, the other inputs of `working`, the position and the ground speed."""
+    factors = [Need(f.name, f.unit, f.valid, f.formula) for f in study.factors]
+    others = sorted(study.working.names) if study.working else []
+    return [*factors, *POSITION, GROUND_SPEED, *map(Need, others)]
 
 
 class Reason(StrEnum):
@@ -60,6 +68,7 @@ class _Slot:
 
     source: str
     key: str
+    unit: str  # of the value as sent, if that is known
     scale: float
     offset: float
     value: float = math.nan
@@ -100,6 +109,10 @@ class SignalMap:
     def keys(self) -> list[str]:
         """Every raw key that some signal can use."""
         return list(self._routes)
+
+    def unit_sent(self, key: str) -> str:
+        """The unit in which a raw key is expected, or nothing if it is scaled or has none."""
+        return self._routes[key][0].unit
 
     def covers(self, name: str, keys: Iterable[str]) -> bool:
         """Whether these raw keys and hand-entered names are enough to give a signal."""
@@ -207,7 +220,8 @@ def _slot(need: Need, config: SignalConfig, origin: Input) -> _Slot:
         )
     scale = config.scale if origin.scale is None else origin.scale
     offset = config.offset if origin.offset is None else origin.offset
-    return _Slot(origin.source, origin.wire_key(need.name), scale * ratio, offset * ratio)
+    sent = (unit or need.unit) if (scale, offset) == (1, 0) else ""
+    return _Slot(origin.source, origin.wire_key(need.name), sent, scale * ratio, offset * ratio)
 
 
 def _fall_back(name: str, signal: _Signal, now: float, found: Signals) -> None:

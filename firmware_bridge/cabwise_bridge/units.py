@@ -2,15 +2,17 @@
 
 import math
 
+from cabwise_models.units import same_unit
+
 # Each unit's size in the first one of its kind.
-_KINDS = (
-    {"km/h": 1, "kph": 1, "m/s": 3.6, "mm/s": 0.0036, "mph": 1.609344, "kn": 1.852},
+_KINDS: tuple[dict[str, float], ...] = (
+    {"km/h": 1, "m/s": 3.6, "mm/s": 0.0036, "mph": 1.609344, "kn": 1.852},
     {"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "ft": 304.8},
-    {"rpm": 1, "r/min": 1, "1/min": 1, "rev/s": 60, "rad/s": 30 / math.pi},
+    {"rpm": 1, "rev/s": 60, "rad/s": 30 / math.pi},
     {"kg/s": 1, "g/s": 1e-3, "mg/s": 1e-6, "kg/min": 1 / 60, "kg/h": 1 / 3600, "t/h": 1 / 3.6,
      "lb/s": 0.45359237},
     {"kPa": 1, "Pa": 1e-3, "MPa": 1000, "bar": 100, "psi": 6.894757},
-    {"°": 1, "deg": 1, "rad": 180 / math.pi},
+    {"°": 1, "rad": 180 / math.pi},
     {"N": 1, "kN": 1000, "lbf": 4.448222},
     {"kW": 1, "W": 1e-3, "hp": 0.7457},
 )  # fmt: skip
@@ -18,10 +20,10 @@ _KINDS = (
 
 def ratio(sent: str, wanted: str) -> float | None:
     """What a value in `sent` is multiplied by to give `wanted`; None if that is not known."""
-    if sent.casefold() == wanted.casefold():
+    if same_unit(sent, wanted):
         return 1.0
     for sizes in _KINDS:
-        folded = {unit.casefold(): size for unit, size in sizes.items()}
-        if sent.casefold() in folded and wanted.casefold() in folded:
-            return folded[sent.casefold()] / folded[wanted.casefold()]
+        ends = [size for end in (sent, wanted) for u, size in sizes.items() if same_unit(u, end)]
+        if len(ends) == 2:
+            return ends[0] / ends[1]
     return None

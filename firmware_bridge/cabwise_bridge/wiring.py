@@ -1,9 +1,11 @@
 """The `[sources]` and `[signals]` tables of cab.toml."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from cabwise_bridge.address import Broker
 from cabwise_bridge.readings import ANY_SOURCE
@@ -13,6 +15,9 @@ Text = Annotated[str, Meta(min_length=1)]
 Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
 BAUD = 115_200
 STALE_S = 3.0
+WithFiles = TypeVar("WithFiles", bound=Struct)
+_FILE_KEYS = ("password_file", "ca_file", "cert_file", "key_file", "dbc")
+_TOPIC_FILTER = re.compile(r"(?:(?:[^/+#\0]*|\+)/)*(?:[^/+#\0]*|[+#])")
 
 
 class SerialPort(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="serial"):
@@ -25,10 +30,20 @@ class MqttFeed(Broker, frozen=True, tag_field="kind", tag="mqtt"):
 
     topics: tuple[Text, ...] = ()
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for topic in self.topics:
+            if len(topic) > 1000 or not _TOPIC_FILTER.fullmatch(topic):
+                raise InputError(
+                    f"'{topic:.80}' is not a topic. '+' stands for one whole level, "
+                    "and '#' for all the last ones."
+                )
+
 
 class CanBus(Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="can"):
     channel: Text = "can0"
-    interface: Text = "socketcan"
+    interface: Literal["socketcan", "slcan", "virtual"] = "socketcan"
+    bitrate: Annotated[int, Meta(ge=10_000, le=1_000_000)] = 250_000  # for slcan
     dbc: Text | None = None
 
 
@@ -80,6 +95,13 @@ def topic_key(topic: str, path: str) -> str:
 
 def sender_key(key: str, sender: int) -> str:
     return f"{key}@{sender}"
+
+
+def beside(folder: Path, config: WithFiles) -> WithFiles:
+    """A source or broker whose files are looked for from `folder`, which holds cab.toml."""
+    named = {key: file for key in _FILE_KEYS if (file := getattr(config, key, None))}
+    found = {key: str(folder / Path(file).expanduser()) for key, file in named.items()}
+    return structs.replace(config, **found)
 
 
 def check_wiring(sources: Mapping[str, SourceConfig], signals: Mapping[str, SignalConfig]) -> None:

@@ -1,0 +1,1 @@
+"""Bytes in, values out. Nothing here opens a port or reads a clock."""
