@@ -66,6 +66,11 @@ class Judge:
             return Placement(True, True, 0.0, region.scale)
         return Placement(True, False, region.holds_out(point), region.scale)
 
+    def within(self, point: Point, holds: float, locked: Collection[str] = ()) -> bool:
+        """Whether the nearest cell, or one within so many holds, is in the window."""
+        region = self._region(point, locked)
+        return region is not None and region.contains(point, holds)
+
     def on_tested_ground(self, point: Point) -> bool:
         factors, grid = self.study.factors, self.window.grid
         return all(f.reaches(x) for f, x in zip(factors, point, strict=True)) and bool(
@@ -99,9 +104,16 @@ class Judge:
         )
 
     def advise(
-        self, point: Point, locked: Collection[str] = (), toward: Point | None = None
+        self,
+        point: Point,
+        locked: Collection[str] = (),
+        toward: Point | None = None,
+        fine: bool = False,
     ) -> Advice:
-        """The moves to one island's best cell: the island nearest `toward`, or else the reading."""
+        """The moves to one island's best cell: the island nearest `toward`, or else the reading.
+
+        `fine` keeps moves smaller than `hold`, for a hint to a machine already in the window.
+        """
         region = self._region(point, locked)
         if region is None:
             return Advice((), tuple(point))
@@ -118,9 +130,8 @@ class Judge:
         as_last = np.hstack([0 * ones, -ones, 0 * each, each])
         contrasts = np.vstack([(as_first + as_last) / 2, as_last])
         gains, worth, per_ha = self._gains(points, self._predict(points), contrasts)
-        kept = self._needed(
-            region, point, aim, dict(zip(moving, worth[len(moving) :], strict=True))
-        )
+        last_worth = dict(zip(moving, worth[len(moving) :], strict=True))
+        kept = self._needed(region, point, aim, last_worth, fine)
         priced = self.on_tested_ground(point)
         moves = []
         for row, i in enumerate(moving):
@@ -186,12 +197,12 @@ class Judge:
         return distances
 
     def _needed(
-        self, region: Region, point: Point, aim: Point, worth: dict[int, float]
+        self, region: Region, point: Point, aim: Point, worth: dict[int, float], fine: bool
     ) -> set[int]:
         """Leave out each move that is small or nearly worthless, if the rest reach the window."""
         kept = set(worth)
         for i in sorted(worth, key=worth.__getitem__):
-            small = abs(aim[i] - point[i]) <= self.study.factors[i].hold * ROUNDING
+            small = not fine and abs(aim[i] - point[i]) <= self.study.factors[i].hold * ROUNDING
             if (small or worth[i] < NEGLIGIBLE * region.scale) and region.contains(
                 self._moved(point, aim, kept - {i})
             ):
@@ -209,10 +220,11 @@ class Judge:
         return gains, (judged / self.objective.tolerances).max(axis=1), per_ha
 
     def _cost(self, points: Floats, values: Floats) -> Floats:
-        return cost_per_hectare(self.study, points, values.T[..., None])[:, 0]
+        return cost_per_hectare(self.study, points, values.T[..., None])[:, 0].astype(float)
 
     def _predict(self, points: Floats) -> Floats:
-        return np.maximum(self.bundle.predict(points), self._floors)
+        values: Floats = np.maximum(self.bundle.predict(points), self._floors)
+        return values
 
     def _clip(self, point: Point) -> list[float]:
         return [min(max(x, f.low), f.high) for f, x in zip(self.study.factors, point, strict=True)]

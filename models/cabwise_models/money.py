@@ -21,7 +21,8 @@ def is_hourly(unit: str) -> bool:
 def hectares_per_hour(money: Money, points: Floats) -> Floats:
     """The work rate at each point; nan if the study gives no width or speed."""
     speed = np.ones(len(points)) if money.speed_factor is None else points[:, money.speed_factor]
-    return speed * (money.speed_kmh or np.nan) * (money.width_m or np.nan) / 10
+    rate: Floats = speed * (money.speed_kmh or np.nan) * (money.width_m or np.nan) / 10
+    return rate
 
 
 def fast_enough(study: Study, points: Floats) -> Bools:
@@ -44,7 +45,7 @@ def cost_per_hectare(study: Study, points: Floats, values: Reals) -> Reals:
     """
     assert study.money is not None
     hours = (1 / hectares_per_hour(study.money, points)).astype(values.dtype)[:, None]
-    cost = np.zeros_like(values[0])
+    cost: Reals = np.zeros_like(values[0])
     if study.money.machine_per_hour:
         cost += study.money.machine_per_hour * hours
     for response, value in zip(study.responses, values, strict=True):
