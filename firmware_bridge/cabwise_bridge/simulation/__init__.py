@@ -1,0 +1,1 @@
+"""Simulated machines. They have their own equations, and never use a trained model."""

@@ -1,0 +1,130 @@
+"""What each simulated machine's sensors read, and what its work truly costs."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from random import Random
+
+Values = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One sensed quantity. Wander, noise and slips are measured in its `hold`."""
+
+    name: str
+    low: float
+    high: float
+    hold: float
+    usual: float
+    on_headland: float | None = None  # None if it is left as it is
+    is_setting: bool = True
+
+    def coded(self, value: float) -> float:
+        return (2 * value - self.low - self.high) / (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`equation` holds within the channels' ranges. `effect` is the size of a typical slope."""
+
+    name: str
+    channels: tuple[Channel, ...]
+    response: str
+    equation: Callable[[Values], float]
+    effect: float
+    width_m: float
+    extras: Callable[[Values], dict[str, float]] = lambda _: {}
+
+    @property
+    def names(self) -> list[str]:
+        return [channel.name for channel in self.channels]
+
+
+@dataclass(frozen=True)
+class Field:
+    """How a field differs from the usual one: a quadratic in coded units, added to the equation.
+
+    Each term is a coefficient and the indices of the channels that it multiplies.
+    """
+
+    terms: tuple[tuple[float, tuple[int, ...]], ...] = ()
+
+    @classmethod
+    def drawn(cls, machine: Machine, rng: Random, difference: float = 1.0) -> "Field":
+        """At a `difference` of 1, the slopes shift by about as much as they are."""
+        indices, sd = range(len(machine.channels)), machine.effect * difference
+        slopes = [(rng.gauss(0, sd), (i,)) for i in indices]
+        pairs = itertools.combinations_with_replacement(indices, 2)
+        bends = [(rng.gauss(0, sd / 4), pair) for pair in pairs]
+        # Raised by what the other terms could take away, so that no loss falls below zero.
+        level = sum(abs(size) for size, _ in (*slopes, *bends))
+        return cls(((level, ()), *slopes, *bends))
+
+    def shift(self, coded: list[float]) -> float:
+        return sum(size * math.prod(coded[i] for i in which) for size, which in self.terms)
+
+
+def true_response(machine: Machine, settings: Values, field: Field | None = None) -> float:
+    """Past a range the equation means nothing, so its edge is used, and overshoot costs extra."""
+    inside = {c.name: min(max(settings[c.name], c.low), c.high) for c in machine.channels}
+    overshoot = sum(max(abs(c.coded(settings[c.name])) - 1, 0) ** 2 for c in machine.channels)
+    shift = field.shift([c.coded(inside[c.name]) for c in machine.channels]) if field else 0.0
+    return machine.equation(inside) + shift + machine.effect * overshoot / 2
+
+
+def _grain_loss(at: Values) -> float:
+    """kg/ha by the combine paper's Equation 9, whose fan term is the gauge level."""
+    f, h, lf, q = at["speed"], at["header"], (at["fan"] - 700) / 200, at["feed"]
+    return (
+        -652.26 + 605.48 * f + 0.66 * h + 18.38 * lf - 0.11 * q
+        - 165.64 * f**2 - 0.0011 * h**2 - 10.79 * lf**2 - 0.028 * q**2
+        - 0.06 * f * h + 21.63 * f * lf + 0.36 * f * q
+        + 0.024 * h * lf - 0.0025 * h * q + 0.055 * lf * q
+    )  # fmt: skip
+
+
+def _harrow_power(at: Values) -> float:
+    """kW. A made-up smooth surface that passes near the harrow paper's level means."""
+    soil = 5.0 + 3.3 * (at["cone_index"] - 0.8)
+    depth = 1 + 0.0056 * (at["depth"] - 120)
+    angle = 1 + 0.0015 * (at["gang_angle"] - 33.5) ** 2
+    ratio = 1 + 0.115 * (at["speed_ratio"] - 3.4) ** 2
+    return soil * depth * angle * ratio
+
+
+def _harrow_shafts(at: Values) -> dict[str, float]:
+    """What a real harrow senses in place of u/v: forward speed, and the rpm of its 630 mm discs."""
+    speed_kmh = 4.5
+    return {"speed": speed_kmh, "disc_rpm": at["speed_ratio"] * speed_kmh / 0.06 / (math.pi * 0.63)}
+
+
+RICE_COMBINE = Machine(
+    "rice-combine",
+    (
+        Channel("speed", 1.76, 2.26, 0.1, 2.26, on_headland=3.0),
+        Channel("header", 150, 350, 15, 150, on_headland=800),
+        Channel("fan", 1100, 1500, 40, 1100),
+        Channel("feed", 3, 6, 0.25, 4.5, on_headland=0),
+    ),
+    "loss",
+    _grain_loss,
+    effect=4.0,
+    width_m=2.36,
+)
+DISC_HARROW = Machine(
+    "disc-harrow",
+    (
+        Channel("gang_angle", 25, 40, 0.5, 34),
+        Channel("speed_ratio", 2.4, 4.6, 0.1, 3.5),
+        Channel("cone_index", 0.5, 1.1, 0.05, 0.8, is_setting=False),
+        Channel("depth", 100, 140, 5, 120, on_headland=0, is_setting=False),
+    ),
+    "power",
+    _harrow_power,
+    effect=0.3,
+    width_m=1.8,
+    extras=_harrow_shafts,
+)
+MACHINES = {machine.name: machine for machine in (RICE_COMBINE, DISC_HARROW)}
