@@ -10,18 +10,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 if TYPE_CHECKING:
-    from cabwise_models.arrays import Floats
+    from cabwise_models.arrays import Floats, Ints
     from cabwise_models.bundle import Bundle
     from cabwise_models.runs import Runs
     from cabwise_models.study import Response, Study
     from cabwise_trainer.ground import Ground
     from cabwise_trainer.options import Options
 
-Indices = NDArray[np.intp]
 Interval = tuple[float, float]  # 95%
 ModelName = Literal["rsm", "ann"]
 
@@ -80,7 +76,7 @@ class Diagnostics:
 @dataclass(frozen=True)
 class Canonical:
     kind: Literal["minimum", "maximum", "saddle", "ridge"]
-    point: Floats | None  # the stationary point; a ridge has none
+    point: Floats | None  # the stationary point; None if it lies far off along a near-flat ridge
     value: float
     inside_range: bool
     eigenvalues: Floats  # coded units, largest first
@@ -104,7 +100,9 @@ class Regression:
     lack_of_fit_f: float
     lack_of_fit_p: float
     lack_of_fit_untested: str  # why not, or empty
-    anova: tuple[AnovaRow, ...]  # Blocks, Model, each term, Residual, Lack of fit, Pure error, Total
+    anova: tuple[
+        AnovaRow, ...
+    ]  # Blocks, Model, each term, Residual, Lack of fit, Pure error, Total
     coded: tuple[Coefficient, ...]
     natural: tuple[Coefficient, ...]
     block_effects: dict[str, float]
@@ -198,7 +196,7 @@ class Explanation:
 @dataclass(frozen=True)
 class ResponseAnalysis:
     response: Response  # with its tolerance and limits filled in
-    rows: Indices  # the runs in which it was measured
+    rows: Ints  # the runs in which it was measured
     missing: int  # runs not made
     decision_model: ModelName
     predictors: dict[str, Callable[[Floats], Floats]]  # "rsm", "ann": points to predictions

@@ -1,0 +1,129 @@
+"""Draws of the deciding model, by resampling its residuals."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cabwise_models.arrays import Floats
+from cabwise_models.surface import DRAWS, NetworkDraws, PolynomialDraws, Surface
+from cabwise_trainer.fitting import Fitted
+from cabwise_trainer.lessons import Lessons, batches
+from cabwise_trainer.network import descend
+from cabwise_trainer.rsm import LeastSquares
+
+MOST_RESAMPLED_RUNS = 5000  # beyond this the bootstrap has reached its normal limit
+LEAST_RESAMPLED_DOF = 5
+REFIT_STEPS = 8
+LEAST_DRAWS = 200
+NETWORK_WORK = 1e11  # multiplications, roughly, for refitting networks and drawing them on the grid
+
+
+def affordable_draws(fits: Sequence[Fitted], cells: int) -> int:
+    """1,000, unless networks decide in a large study. Every response needs the same number."""
+    work = 1.0
+    for fitted in (fitted for fitted in fits if fitted.decision == "ann"):
+        weights = fitted.network.shape.weight_count
+        points = len(np.unique(fitted.sample.cells[fitted.taught]))
+        work += 4 * REFIT_STEPS * weights * points * min(weights, points) + 5 * cells * weights
+    return int(np.clip(NETWORK_WORK / work // 100 * 100, LEAST_DRAWS, DRAWS))
+
+
+def draw_surface(
+    fitted: Fitted,
+    count: int,
+    studentised: bool,
+    rng: np.random.Generator,
+    progress: Callable[[float], object] = lambda share: None,
+) -> Surface:
+    sample, design = fitted.sample, fitted.design
+    log, positive = sample.response.log, fitted.positive
+    if fitted.decision == "ann":
+        networks, noise_sd, dof = draw_networks(fitted, count, studentised, rng, progress)
+        return Surface("ann", networks, noise_sd, dof, log, positive)
+    residuals = design.residuals(sample.y)
+    coefficients = fitted.fit.coefficients + draw_errors(design, residuals, count, studentised, rng)
+    noise_sd = math.sqrt(residuals @ residuals / design.dof)
+    draws = PolynomialDraws(sample.powers, coefficients)
+    return Surface("rsm", draws, noise_sd, design.dof, log, positive)
+
+
+def draw_errors(
+    design: LeastSquares, residuals: Floats, count: int, studentised: bool, rng: np.random.Generator
+) -> Floats:
+    """How far the true coefficients may lie from the fitted ones: (draws, terms).
+
+    Raw residuals are smaller than the noise, and take its size as known. Dividing each refit's
+    error by that refit's own noise estimate mends both.
+    """
+    runs, squares = len(residuals), residuals @ residuals
+    # With very few degrees of freedom the residuals' shape is the design's, not the noise's.
+    if runs > MOST_RESAMPLED_RUNS or (studentised and design.dof < LEAST_RESAMPLED_DOF):
+        root = np.linalg.cholesky(design.covariance())
+        divisor = rng.chisquare(design.dof, (count, 1)) if studentised else runs
+        return np.asarray(rng.normal(size=(count, len(root))) @ root.T * np.sqrt(squares / divisor))
+    pool = residuals
+    if studentised:
+        slack = 1 - design.leverage()
+        pool = residuals[slack > 1e-8] / np.sqrt(slack[slack > 1e-8])
+    draws = []
+    for batch in batches(count, runs):
+        noise = rng.choice(pool - pool.mean(), (runs, batch.stop - batch.start))
+        errors, _, left = design.solve(noise)
+        if studentised:
+            # A resample of one repeated value has no scatter to divide by.
+            errors *= -np.sqrt(squares / (left**2).sum(axis=0).clip(squares / 400 + 1e-300))
+        draws.append(errors.T)
+    return np.concatenate(draws)
+
+
+def draw_networks(
+    fitted: Fitted,
+    count: int,
+    studentised: bool,
+    rng: np.random.Generator,
+    progress: Callable[[float], object] = lambda share: None,
+) -> tuple[NetworkDraws, float, float]:
+    """Refits from the trained weights, with the noise they assume and its degrees of freedom.
+
+    Refits that all decay toward zero agree wherever the runs say little. Each decays toward its own
+    random weights instead, so that they differ there (randomised maximum likelihood).
+    """
+    sample, network, rows = fitted.sample, fitted.network, fitted.taught
+    residuals = fitted.adjusted[rows] - network.predict(sample.coded[rows])
+    pool = (residuals - residuals.mean()) / (residuals.std() or 1)
+    dof = max(len(rows) - (len(sample.block_names) - 1) - float(network.freedom[0]), 2)
+    noise_sd = max(math.sqrt(residuals @ residuals / dof), _held_out_noise(fitted, dof))
+
+    taught = Lessons.of(sample.coded, sample.cells, [(rows, fitted.adjusted[rows])])
+    taught, _, spread = taught.standardised()
+    shape, refits = network.shape, []
+    for batch in batches(count, shape.weight_count * taught.y.shape[1]):
+        same = np.zeros(batch.stop - batch.start, int)
+        lessons, weights, decay = taught[same], network.weights[same], network.decay[same]
+        noise = rng.choice(pool, lessons.y.shape) / np.sqrt(lessons.counts) / spread
+        if studentised:
+            scale = noise_sd * np.sqrt(dof / rng.chisquare(dof, (len(same), 1)))
+            y = lessons.y + scale * noise
+            anchors = rng.normal(size=weights.shape) * scale / spread / np.sqrt(decay[:, None])
+        else:
+            y = shape.outputs(weights, lessons.x) + residuals.std() * noise
+            anchors = np.zeros_like(weights)
+        damping = np.maximum(10 * decay, 0.1 * noise_sd / spread[0])
+        weights, _ = descend(
+            shape, weights, replace(lessons, y=y), decay, damping, REFIT_STEPS, anchors
+        )
+        refits.append(weights)
+        progress(batch.stop / count)
+    return NetworkDraws(replace(network, weights=np.concatenate(refits)).layers()), noise_sd, dof
+
+
+def _held_out_noise(fitted: Fitted, dof: float) -> float:
+    """The noise that the cross-validated error implies, should the network flatter its own runs."""
+    if fitted.fold_models is None:
+        return 0.0
+    sample, predicted = fitted.sample, fitted.fold_models.held_out(fitted.sample)["ann"]
+    measured = [fold.adjusted(sample, fold.test) for fold in fitted.plan.folds]
+    error = np.concatenate(measured) - np.concatenate(predicted)
+    return math.sqrt(np.mean(error**2) * dof / len(fitted.taught))

@@ -1,0 +1,130 @@
+"""cabwise train: a trial in, a bundle and a report out."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cabwise_models.errors import InputError
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _layers(
+    ctx: click.Context, option: click.Parameter, text: str | None
+) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r"[0-9]{1,6}( *, *[0-9]{1,6}){0,3}", text):
+        raise click.BadParameter("give the units of one to four layers, such as 10 or 8,6.")
+    return None if text is None else tuple(map(int, text.split(",")))
+
+
+@click.command()
+@click.argument("study", type=FILE)
+@click.argument("trials", metavar="TRIAL...", nargs=-1, required=True, type=FILE)
+@click.option("--out", required=True, type=FILE, help="The bundle to write, such as rice.cab.")
+@click.option("--quick", is_flag=True, help="Skip the other learners, explanations and report.")
+@click.option("--seed", default=0, help="The same inputs and seed give the same bundle.")
+@click.option(
+    "--at",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Hold a condition here for the optima. Default: mid-range.",
+)
+@click.option("--free-conditions", is_flag=True, help="Let the searches choose conditions too.")
+@click.option(
+    "--validate", multiple=True, type=FILE, help="Independent runs to score both models on."
+)
+@click.option("--hidden", metavar="N[,N...]", callback=_layers, help="The ANN's hidden layers.")
+@click.option("--repeats", type=int, help="Of cross-validation. Default: 20, fewer if large.")
+@click.option(
+    "--bootstrap",
+    type=click.Choice(["studentised", "raw"]),
+    default="studentised",
+    help="Raw residuals give intervals that are too narrow; use them only to match a paper.",
+)
+@click.option("--force", is_flag=True, help="Write the bundle even if it predicts nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def train(
+    study: Path,
+    trials: tuple[Path, ...],
+    out: Path,
+    at: tuple[str, ...],
+    validate: tuple[Path, ...],
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Turn a trial into a bundle, and a report beside it with the suffix .html.
+
+    STUDY is a study file. Each TRIAL is a CSV, TSV or xlsx table; several become blocks.
+    The shipped studies go by name:
+
+        cabwise train rice-combine rice-combine --out rice.cab
+    """
+    from cabwise_models.assignments import parse_assignments
+    from cabwise_models.files import write_atomically
+    from cabwise_trainer import Options, analyse, to_json
+    from cabwise_trainer.summary import summary
+
+    options = Options(at=parse_assignments(at), **choices)
+    report = out.with_suffix(".html")
+    _check_outputs([out] if options.quick else [out, report], [study, *trials, *validate])
+    files = {}
+    with _progress_bar() as progress:
+        analysis = analyse(study, trials, options, validate=validate or None, progress=progress)
+        if not options.quick:
+            progress("Drawing the report", 1.0)
+            from cabwise_trainer.report import render
+
+            files[report] = render(analysis).encode()
+    if not analysis.withheld:
+        files[out] = analysis.bundle.data
+    for path, data in files.items():
+        write_atomically(path, data)
+
+    if as_json:
+        click.echo(json.dumps(to_json(analysis), indent=1, allow_nan=False))
+    lines = [*summary(analysis), ""]
+    lines += [f"Note: {note}" for note in analysis.notes]
+    lines += [f"Warning: {caution.message}" for caution in analysis.warnings]
+    lines += [f"Wrote {path}" for path in files]
+    if options.quick and report.exists():
+        lines.append(f"{report} is from an earlier training: --quick writes no report.")
+    click.echo("\n".join(lines), err=as_json)
+    if analysis.withheld:
+        raise InputError(
+            f"{out} was not written: no response is predicted better than by its own mean, so the "
+            "advice would be a guess. Add runs, or give --force to write it all the same."
+        )
+
+
+def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse before the long work, and never write over an input."""
+    if outputs[0].suffix.lower() in (".html", ".csv", ".tsv", ".xlsx", ".toml"):
+        raise InputError(f"--out {outputs[0]}: name the bundle with the suffix .cab.")
+    for path in outputs:
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: there is no folder {path.parent}. Make it first.")
+        if path.is_dir() or not os.access(path.parent, os.W_OK):
+            raise InputError(f"{path} cannot be written. Give another --out.")
+        if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
+            raise InputError(f"{path} is one of the inputs. Give another --out.")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """On a terminal only, and only once the work has taken a second."""
+    from tqdm import tqdm
+
+    layout = "{desc:<32.32} {percentage:3.0f}% |{bar}| {elapsed}"
+    with tqdm(total=1.0, bar_format=layout, disable=None, leave=False, delay=1, miniters=0) as bar:
+
+        def show(stage: str, share: float) -> None:
+            bar.set_description_str(stage, refresh=False)
+            bar.update(share - bar.n)
+
+        yield show

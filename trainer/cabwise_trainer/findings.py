@@ -1,0 +1,92 @@
+"""One response's results: those of every analysis, and those that only a full one adds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from cabwise_models.arrays import Floats
+from cabwise_models.manifest import MODELS
+from cabwise_models.runs import Runs
+from cabwise_models.study import Response
+from cabwise_models.surface import Surface
+from cabwise_trainer import benchmark, validation
+from cabwise_trainer.anova import analyse_regression
+from cabwise_trainer.explain import explain
+from cabwise_trainer.factorial import analyse_factorial
+from cabwise_trainer.fitting import Fitted
+from cabwise_trainer.options import Options
+from cabwise_trainer.results import ResponseAnalysis
+from cabwise_trainer.scores import compare
+from cabwise_trainer.training import trace_training
+
+
+def essentials(
+    fitted: Fitted, response: Response, runs: Runs, independent: Runs | None
+) -> ResponseAnalysis:
+    """`response` has its tolerance and limits filled in."""
+    sample = fitted.sample
+    column = sample.study.response_names.index(response.name)
+
+    def shown(model: str, points: Floats) -> Floats:
+        return fitted.shown(fitted.predict(model, points))
+
+    validated = {}
+    if independent and (made := ~np.isnan(independent.measured[:, column])).any():
+        measured, points = independent.measured[made, column], independent.points[made]
+        validated = {model: compare(measured, shown(model, points)) for model in MODELS}
+    return ResponseAnalysis(
+        response=response,
+        rows=sample.rows,
+        missing=runs.not_made[column],
+        decision_model=fitted.decision,
+        predictors={model: partial(shown, model) for model in MODELS},
+        fits={model: compare(fitted.measured, shown(model, sample.points)) for model in MODELS},
+        hidden=fitted.hidden,
+        regression=analyse_regression(sample, fitted.design, fitted.fit),
+        cv=fitted.cv,
+        validation=validated,
+    )
+
+
+def deepen(
+    result: ResponseAnalysis, fitted: Fitted, surface: Surface, options: Options
+) -> ResponseAnalysis:
+    sample, plan, rng = fitted.sample, fitted.plan, partial(options.rng, fitted.name)
+    rivals = benchmark.rivals_for(sample) if plan.folds else []
+    held_out = benchmark.rival_predictions(sample, plan.folds, plan.groups, rivals, rng("rivals"))
+    scorer = validation.Scorer(sample, fitted.measured, plan.folds)
+    others = validation.summarise(scorer, plan, held_out, rng("intervals")).learners
+    return replace(
+        result,
+        cv=validation.with_comparisons(replace(result.cv, learners=result.cv.learners | others)),
+        factorial=analyse_factorial(
+            sample.study.factor_names, sample.points, fitted.adjusted, len(sample.block_names)
+        ),
+        training=trace_training(sample, fitted.adjusted, fitted.hidden, rng("training")),
+        condition_out=validation.leave_one_condition_out(
+            sample, fitted.measured, fitted.hidden, rng("conditions")
+        ),
+        explanation=explain(fitted, surface, rng("explanation")),
+    )
+
+
+def economies(fitted: Fitted, options: Options) -> Iterator[str]:
+    """What was cut down for this trial's size, in words."""
+    sample, name, folds = fitted.sample, fitted.name, fitted.plan.folds
+    size = f"{len(sample):,} runs at {sample.cell_count:,} distinct settings"
+    if not folds:
+        yield f"{name}: no run can be held out without losing rank, so the RSM decides untested."
+    if len(fitted.taught) < len(sample):
+        yield f"{name}: with {size}, the ANN learns from a random {len(fitted.taught):,} of the runs."
+    if options.quick:
+        return
+    rivals = benchmark.rivals_for(sample)
+    if "svr" not in rivals:
+        left_out = "SVR, GPR and the ensemble" if rivals else "ridge, SVR, GPR and the ensemble"
+        yield f"{name}: with {size}, {left_out} are left out as too slow."
+    if sample.cell_count > validation.MOST_CONDITIONS:
+        yield f"{name}: with {size}, leave-one-condition-out is left out as too slow."
+    elif sample.cell_count > validation.MOST_CONDITIONS_FOR_ALL:
+        yield f"{name}: with {size}, leave-one-condition-out covers only the RSM and ridge."

@@ -1,0 +1,91 @@
+"""Who is held out when. Every learner gets the same folds, and the same block effects in each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cabwise_models.arrays import Floats, Ints
+from cabwise_trainer.rsm import Fit, LeastSquares
+from cabwise_trainer.sample import Sample
+
+OUTER_FOLDS = 5
+INNER_FOLDS = 4
+REPEATS = 20
+# Repeats average out the luck of the split, of which a large trial has little.
+REPEATED_CELLS, REPEATED_RUNS = 1280, 20_000
+LEAST_USABLE_SHARE = 0.2
+MOST_RUNS_LEFT_OUT_SINGLY = 200
+
+
+@dataclass(frozen=True)
+class Fold:
+    repeat: int
+    train: Ints
+    test: Ints
+    fit: Fit  # the RSM and the block effects, from `train` alone
+
+    @classmethod
+    def holding_out(cls, sample: Sample, held: Ints, repeat: int = 0) -> "Fold":
+        train = np.delete(np.arange(len(sample)), held)
+        fit = LeastSquares(sample, train).fit(sample.y[train])
+        block_known = ~np.isnan(fit.block_effects[sample.blocks[held]])
+        return cls(repeat, train, held[block_known], fit)
+
+    @property
+    def usable(self) -> bool:
+        return self.fit.full_rank and len(self.test) > 0
+
+    def adjusted(self, sample: Sample, rows: Ints) -> Floats:
+        return np.asarray(sample.y[rows] - self.fit.block_effects[sample.blocks[rows]])
+
+
+@dataclass(frozen=True)
+class Plan:
+    scheme: str
+    folds: list[Fold]  # the usable ones
+    dropped: int
+    groups: Ints  # runs that share a number stay together
+
+
+def plan_folds(sample: Sample, repeats: int | None, rng: np.random.Generator) -> Plan:
+    """The strictest scheme that leaves enough folds in which the RSM can be fitted."""
+    if repeats is None:
+        affordable = min(REPEATED_CELLS // sample.cell_count, REPEATED_RUNS // len(sample))
+        repeats = max(1, min(REPEATS, affordable))
+    times = f", repeated {repeats} times" if repeats > 1 else ""
+    singly = np.arange(len(sample))
+    schemes = [(singly, "")]
+    # Nine in ten, so that a few lost runs do not change how a replicated trial is judged.
+    if np.mean(np.bincount(sample.cells)[sample.cells] > 1) >= 0.9:
+        schemes.insert(0, (sample.cells, ", replicates kept together"))
+    for groups, manner in schemes:
+        folds = [
+            Fold.holding_out(sample, held, repeat)
+            for repeat in range(repeats)
+            for held in partition(groups, OUTER_FOLDS, rng)
+        ]
+        plan = _plan(f"{len(folds) // repeats} folds{times}{manner}", folds, groups)
+        if len(plan.folds) >= LEAST_USABLE_SHARE * len(folds):
+            return plan
+    if len(sample) > MOST_RUNS_LEFT_OUT_SINGLY:
+        return plan
+    folds = [Fold.holding_out(sample, held) for held in singly[:, None]]
+    return _plan("one run left out at a time, as the trial cannot spare a fifth", folds, singly)
+
+
+def _plan(scheme: str, folds: list[Fold], groups: Ints) -> Plan:
+    usable = [fold for fold in folds if fold.usable]
+    return Plan(scheme, usable, len(folds) - len(usable), groups)
+
+
+def partition(groups: Ints, parts: int, rng: np.random.Generator) -> list[Ints]:
+    """Positions in `groups`, dealt at random into parts, with each group whole."""
+    distinct, group = np.unique(groups, return_inverse=True)
+    part = rng.permutation(len(distinct))[group] % parts
+    return [np.flatnonzero(part == number) for number in range(min(parts, len(distinct)))]
+
+
+def condition_folds(sample: Sample) -> list[Fold]:
+    """Each distinct combination of factors in turn, rank-deficient or not."""
+    held = (np.flatnonzero(sample.cells == cell) for cell in range(sample.cell_count))
+    return [fold for rows in held if len((fold := Fold.holding_out(sample, rows)).test)]

@@ -1,0 +1,125 @@
+"""The analysis from start to end. The bundle is sealed before the stages that `quick` skips."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+
+import numpy as np
+
+from cabwise_models.bundle import make_bundle
+from cabwise_models.grid import MAX_CELLS, Grid
+from cabwise_models.manifest import MODELS, Provenance
+from cabwise_models.runs import Runs
+from cabwise_models.study import Study
+from cabwise_models.surface import DRAWS
+from cabwise_models.window import build_window
+from cabwise_trainer import findings
+from cabwise_trainer.advice_cautions import advice_cautions
+from cabwise_trainer.bootstrap import affordable_draws, draw_surface
+from cabwise_trainer.cautions import predicts_nothing, response_cautions, rival_cautions
+from cabwise_trainer.figures import figures
+from cabwise_trainer.fitting import Fitted, fit_response
+from cabwise_trainer.ground import Ground
+from cabwise_trainer.optimisers import Optimiser
+from cabwise_trainer.options import Options
+from cabwise_trainer.progress import Listener, Progress
+from cabwise_trainer.results import Analysis
+from cabwise_trainer.rsm import checked_design
+from cabwise_trainer.sample import Sample
+
+LIBRARIES = ("cabwise", "numpy", "onnx", "onnxruntime", "scikit-learn", "scipy", "skl2onnx")
+
+
+def analyse_runs(
+    study: Study,
+    runs: Runs,
+    options: Options,
+    independent: Runs | None = None,
+    listener: Listener | None = None,
+) -> Analysis:
+    options.check(study)
+    count = len(study.responses)
+    progress = Progress(listener, 2 * count + 3 + (0 if options.quick else count + 1))
+    samples = [Sample.of(study, runs, column) for column in range(count)]
+    designs = [checked_design(sample) for sample in samples]
+    fits = []
+    for sample in samples:
+        progress.stage(f"Fitting {sample.response.name}")
+        fits.append(fit_response(sample, designs.pop(0), options))
+    extremes = zip(np.nanmin(runs.measured, axis=0), np.nanmax(runs.measured, axis=0), strict=True)
+    study = study.with_scales(list(extremes), [fitted.cv_mae for fitted in fits])
+
+    grid = Grid.of(study)
+    ground = Ground(study, grid, runs.points[~np.isnan(runs.measured).any(axis=1)])
+    draws, surfaces = affordable_draws(fits, int(ground.mask.sum())), []
+    for fitted in fits:
+        report, rng = progress.stage(f"Resampling {fitted.name}"), options.rng(fitted.name, "draws")
+        surfaces.append(
+            draw_surface(fitted, draws, options.bootstrap == "studentised", rng, report)
+        )
+    window = build_window(study, surfaces, ground.mask, progress.stage("Finding the window"))
+
+    progress.stage("Optimising")
+    optimiser = Optimiser(fits, window, ground, options)
+    optima = optimiser.optima(surfaces)
+    responses = {
+        fitted.name: findings.essentials(fitted, response, runs, independent)
+        for fitted, response in zip(fits, study.responses, strict=True)
+    }
+    warnings = [c for f in fits for c in response_cautions(f, responses[f.name], runs)]
+    warnings += advice_cautions(fits, window, optima)
+
+    progress.stage("Exporting")
+    from cabwise_trainer.export import export  # a slow import, which a refused trial is spared
+
+    bundle = make_bundle(
+        window,
+        surfaces,
+        {model: [export(fitted, model) for fitted in fits] for model in MODELS},
+        np.column_stack([runs.points, runs.measured, runs.blocks]),
+        Provenance(
+            seed=options.seed,
+            versions={name: version(name) for name in LIBRARIES},
+            figures=figures(responses, optima, warnings),
+        ),
+    )
+
+    if not options.quick:
+        for fitted, surface in zip(fits, surfaces, strict=True):
+            progress.stage(f"Comparing learners on {fitted.name}")
+            responses[fitted.name] = findings.deepen(
+                responses[fitted.name], fitted, surface, options
+            )
+            warnings += rival_cautions(responses[fitted.name])
+        progress.stage("Retraining")
+        optima = replace(optima, retrained=optimiser.retrained())
+    return Analysis(
+        study=study,
+        runs=runs,
+        options=options,
+        responses=responses,
+        optima=optima,
+        warnings=tuple(warnings),
+        notes=(
+            *runs.notes,
+            *(independent.notes if independent else ()),
+            *_economies(fits, grid, draws, options),
+        ),
+        ground=ground,
+        bundle=bundle,
+        withheld=all(map(predicts_nothing, responses.values())) and not options.force,
+    )
+
+
+def _economies(fits: Sequence[Fitted], grid: Grid, draws: int, options: Options) -> Iterator[str]:
+    for fitted in fits:
+        yield from findings.economies(fitted, options)
+    cells = math.prod(len(factor.levels) for factor in fits[0].sample.study.factors)
+    if grid.size < cells:
+        yield (
+            f"The grid was coarsened from {cells:,} cells to {grid.size:,} "
+            f"({' × '.join(map(str, grid.shape))}), to fit its budget of {MAX_CELLS:,}."
+        )
+    if draws < DRAWS:
+        yield f"Networks of this size are slow to refit, so the window rests on {draws} draws."

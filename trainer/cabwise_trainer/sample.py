@@ -1,0 +1,91 @@
+"""One response's runs, as the models see them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cabwise_models.arrays import Floats, Ints
+from cabwise_models.errors import InputError
+from cabwise_models.runs import Runs
+from cabwise_models.study import Response, Study
+from cabwise_models.surface import MAX_LOG
+from cabwise_models.terms import model_matrix, parse_terms, quadratic, term_name
+
+LARGEST_VALUE = 1e15  # leaves room to square it in float32
+FURTHEST_CODED = 100
+
+
+@dataclass(frozen=True)
+class Sample:
+    study: Study
+    response: Response
+    rows: Ints  # of the trial's runs
+    points: Floats
+    coded: Floats
+    y: Floats  # the logarithm, for a log response
+    blocks: Ints
+    block_names: tuple[str, ...]
+    cells: Ints  # replicates share a number
+    powers: Ints  # of the RSM's terms; the constant comes first
+
+    @classmethod
+    def of(cls, study: Study, runs: Runs, column: int) -> "Sample":
+        response = study.responses[column]
+        rows = np.flatnonzero(~np.isnan(runs.measured[:, column]))
+        points, y = runs.points[rows], runs.measured[rows, column]
+        coded = study.code(points)
+        _check_values(study, response, runs, rows, coded, y)
+        names = study.factor_names
+        powers = parse_terms(response.terms, names) if response.terms else quadratic(len(names))
+        present, blocks = np.unique(runs.blocks[rows], return_inverse=True)
+        return cls(
+            study=study,
+            response=response,
+            rows=rows,
+            points=points,
+            coded=coded,
+            y=np.log(y) if response.log else y,
+            blocks=blocks,
+            block_names=tuple(runs.block_names[block] for block in present),
+            cells=np.unique(coded.round(9), axis=0, return_inverse=True)[1].ravel(),
+            powers=powers,
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def cell_count(self) -> int:
+        return int(self.cells.max()) + 1
+
+    @property
+    def term_names(self) -> list[str]:
+        return [term_name(power, self.study.factor_names) for power in self.powers]
+
+    def matrix(self, rows: Ints | slice = slice(None)) -> Floats:
+        return model_matrix(self.coded[rows], self.powers)
+
+    def natural(self, values: Floats) -> Floats:
+        """From the models' scale to the response's own unit."""
+        return np.exp(np.minimum(values, MAX_LOG)) if self.response.log else values
+
+
+def _check_values(
+    study: Study, response: Response, runs: Runs, rows: Ints, coded: Floats, y: Floats
+) -> None:
+    for row, column in np.argwhere(np.abs(coded) > FURTHEST_CODED)[:1]:
+        factor = study.factors[column]
+        raise InputError(
+            f"{runs.origins[rows[row]]}: {factor.name} is {runs.points[rows[row], column]:g}, far "
+            f"from its range of {factor.low:g} to {factor.high:g}. Check the value and its unit."
+        )
+    for row in np.flatnonzero(np.abs(y) > LARGEST_VALUE)[:1]:
+        raise InputError(
+            f"{runs.origins[rows[row]]}: {response.name} is {y[row]:g}, over the limit of "
+            f"{LARGEST_VALUE:g}. Check the value, or use a larger unit."
+        )
+    for row in np.flatnonzero(response.log & (y <= 0))[:1]:
+        raise InputError(
+            f"{runs.origins[rows[row]]}: {response.name} is {y[row]:g}, which has no logarithm. "
+            "Correct it, or remove log = true from the study."
+        )
