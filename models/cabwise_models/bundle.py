@@ -22,7 +22,6 @@ from cabwise_models.runtime import Model
 from cabwise_models.study import Study
 from cabwise_models.study_file import parse_study
 from cabwise_models.surface import PolynomialDraws, Surface, restore_draws
-from cabwise_models.terms import model_matrix
 from cabwise_models.window import Window
 
 TEST_POINTS = 5
@@ -42,16 +41,8 @@ class Bundle:
     models: tuple[Model, ...]  # the deciding one of each response
 
     def predict(self, points: Floats) -> Floats:
-        """The ONNX output plus the field correction, unguarded: (points, responses).
-
-        Advice goes through `Judge`, which keeps to tested ground.
-        """
-        values = np.column_stack([model(points) for model in self.models])
-        for column, surface in enumerate(self.surfaces):
-            if (correction := surface.correction) is not None:
-                terms = model_matrix(self.study.code(points), correction.powers)
-                values[:, column] += terms @ correction.mean
-        return values
+        """Unguarded: advice goes through `Judge`, which keeps to tested ground."""
+        return predict(self.study, self.models, self.surfaces, points)
 
     def onnx(self) -> Onnx:
         members = archive.unpack(self.data)
@@ -64,6 +55,17 @@ class Bundle:
 
     def save(self, path: Path | str) -> None:
         write_atomically(Path(path), self.data)
+
+
+def predict(
+    study: Study, models: Sequence[Model], surfaces: Sequence[Surface], points: Floats
+) -> Floats:
+    """The ONNX output plus the field correction: (points, responses)."""
+    values = np.column_stack([model(points) for model in models])
+    for column, surface in enumerate(surfaces):
+        if surface.correction is not None:
+            values[:, column] += surface.correction.mean(study.code(points))
+    return values
 
 
 def make_bundle(

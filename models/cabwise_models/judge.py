@@ -45,7 +45,7 @@ class Judge:
         self.objective = Objective(bundle.study)
         self._regions = lru_cache(CACHED_REGIONS)(lambda held: Region(self.window, held))
         self._best = lru_cache(16 * CACHED_REGIONS)(self._best_cell)
-        self._floors = np.array([0 if s.positive else -np.inf for s in bundle.surfaces])
+        self._floors = np.array([surface.floor for surface in bundle.surfaces])
 
     def verdict(self, point: Point, locked: Collection[str] = ()) -> Verdict:
         if not all(f.is_valid(x) for f, x in zip(self.study.factors, point, strict=True)):

@@ -34,7 +34,8 @@ def fast_enough(study: Study, points: Floats) -> Bools:
 def badness(response: Response, values: Reals) -> Reals:
     """The response turned so that lower is better."""
     if isinstance(response.goal, float):
-        return np.abs(values - response.goal)
+        distance: Reals = np.abs(values - response.goal)
+        return distance
     return values if response.goal == "min" else -values
 
 

@@ -145,19 +145,22 @@ class Study:
     def named(self, point: ArrayLike) -> dict[str, float]:
         return dict(zip(self.factor_names, np.asarray(point, dtype=float).tolist(), strict=True))
 
-    def conditions_at(self, given: Mapping[str, float]) -> dict[str, float]:
+    def conditions_at(
+        self, given: Mapping[str, float], settings_too: bool = False
+    ) -> dict[str, float]:
         """Every condition's value: the one given, or else mid-range."""
-        conditions = {factor.name: factor for factor in self.conditions}
+        known = {f.name: f for f in (self.factors if settings_too else self.conditions)}
         for name, value in given.items():
-            if name not in conditions:
-                choices = ", ".join(conditions) or "this study has none"
-                raise InputError(f"'{name}' is not a condition. Conditions: {choices}.")
-            if not (factor := conditions[name]).reaches(value):
+            if name not in known:
+                kind = "factor" if settings_too else "condition"
+                choices = ", ".join(known) or "none"
+                raise InputError(f"'{name}' is not a {kind}. This study has: {choices}.")
+            if not (factor := known[name]).reaches(value):
                 raise InputError(
                     f"{name}={value:g} is outside the study. "
                     f"Give a value from {factor.low:g} to {factor.high:g}."
                 )
-        return {n: given.get(n, round((f.low + f.high) / 2, 12)) for n, f in conditions.items()}
+        return {f.name: round((f.low + f.high) / 2, 12) for f in self.conditions} | dict(given)
 
     def with_scales(
         self, extremes: Sequence[tuple[float, float]], cv_mae: Sequence[float]

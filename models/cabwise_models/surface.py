@@ -26,8 +26,13 @@ class PolynomialDraws:
         """(points, factors) gives (points, draws)."""
         return model_matrix(coded.astype(np.float32), self.powers) @ self.coefficients.T
 
+    def mean(self, coded: Floats) -> Floats:
+        """The mean of the draws at each point."""
+        parts = np.array_split(coded, 1 + len(coded) * len(self.powers) // CACHE_FLOATS)
+        return np.concatenate([model_matrix(part, self.powers) @ self._mean for part in parts])
+
     @cached_property
-    def mean(self) -> Floats:
+    def _mean(self) -> Floats:
         mean: Floats = self.coefficients.mean(axis=0, dtype=np.float64)
         return mean
 
@@ -96,6 +101,11 @@ class Surface:
         if self.correction is not None:
             values += self.correction(coded)
         return values
+
+    @property
+    def floor(self) -> float:
+        """The lowest figure that may be shown."""
+        return 0.0 if self.positive else -np.inf
 
     def scatter(self, means: Floats) -> Floats:
         """The standard deviation of a single run about each mean, in the response's unit."""

@@ -53,6 +53,16 @@ class Window:
     def inside(self) -> Bools:
         return (self.excess <= self.scale) & np.isfinite(self.excess)
 
+    def usual_conditions(self) -> dict[str, float]:
+        """Mid-range, or the nearest tested conditions where the trial has no runs there."""
+        middle = self.study.conditions_at({})
+        if np.isfinite(self.excess[self.section(middle)]).any():
+            return middle
+        points = self.grid.points(np.flatnonzero(np.isfinite(self.excess)))
+        off = np.delete(self.study.code(points), self.setting_axes, axis=1)
+        nearest = self.study.named(points[(off**2).sum(axis=1).argmin()])
+        return {name: nearest[name] for name in middle}
+
     def section(self, held: Mapping[str, float]) -> tuple[slice, ...]:
         """The part of each table where the named factors have these values."""
         return self.grid.section({self.study.factor_names.index(n): v for n, v in held.items()})

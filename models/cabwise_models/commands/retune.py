@@ -1,0 +1,41 @@
+"""`cabwise retune`."""
+
+from pathlib import Path
+
+import click
+
+from cabwise_models.commands.options import FILE, at_option, bundle_argument, echo_json, json_option
+from cabwise_models.errors import InputError
+
+
+@click.command()
+@bundle_argument
+@click.argument("checks_path", metavar="CHECKS", type=FILE)
+@click.option("--out", required=True, type=FILE, help="The new bundle.")
+@at_option
+@json_option
+def retune(
+    bundle_path: Path, checks_path: Path, out: Path, at: tuple[str, ...], as_json: bool
+) -> None:
+    """Make a new bundle for this field from an old one and a few measured strips.
+
+    CHECKS is a table laid out as a trial.
+    """
+    from cabwise_models.assignments import parse_assignments
+    from cabwise_models.bundle import load_bundle
+    from cabwise_models.retune import retune
+    from cabwise_models.runs import read_runs
+
+    bundle = load_bundle(bundle_path)
+    checks = read_runs(bundle.study, [checks_path], checks=True)
+    if out.exists() and (out.samefile(bundle_path) or out.samefile(checks_path)):
+        raise InputError(f"--out would overwrite {out}, leaving no way back. Give a new name.")
+    retuned = retune(bundle, checks, parse_assignments(at))
+    retuned.bundle.save(out)
+    for note in (*checks.notes, *(warning["message"] for warning in retuned.figures["warnings"])):
+        click.echo(note, err=True)
+    if as_json:
+        echo_json(retuned.figures)
+    else:
+        click.echo("\n".join(retuned.account))
+    click.echo(f"Wrote {out}: bundle {retuned.bundle.id}, from {bundle.id}.", err=as_json)

@@ -1,0 +1,38 @@
+"""`cabwise suggest`."""
+
+from pathlib import Path
+
+import click
+
+from cabwise_models.commands.options import FILE, at_option, bundle_argument, echo_json, json_option
+
+
+@click.command()
+@bundle_argument
+@click.argument("checks_path", metavar="[CHECKS]", type=FILE, required=False)
+@at_option
+@json_option
+def suggest(
+    bundle_path: Path, checks_path: Path | None, at: tuple[str, ...], as_json: bool
+) -> None:
+    """Name the next strip that teaches most about where this field's best settings are.
+
+    CHECKS is a table of the strips measured so far, laid out as a trial. --at also takes a
+    setting that cannot be changed today.
+    """
+    from cabwise_models.assignments import parse_assignments
+    from cabwise_models.bundle import load_bundle
+    from cabwise_models.runs import read_runs
+    from cabwise_models.suggest import suggest
+
+    bundle = load_bundle(bundle_path)
+    checks = read_runs(bundle.study, [checks_path], checks=True) if checks_path else None
+    suggestion = suggest(bundle, checks, parse_assignments(at))
+    for note in (*(checks.notes if checks else ()), *(q.message for q in suggestion.queries)):
+        click.echo(note, err=True)
+    if as_json:
+        echo_json({"settings": suggestion.settings})
+        return
+    click.echo("Drive and measure one strip at:")
+    for factor in bundle.study.factors:
+        click.echo(f"  {factor.label}: {suggestion.settings[factor.name]:g} {factor.unit}".rstrip())

@@ -1,0 +1,116 @@
+"""Learning how a field differs from a bundle's model, from a few checks.
+
+The field is the model plus a polynomial. How large that polynomial is, from nothing to twice the
+trial's own effects, is itself learnt, so an unchanged field is left almost alone.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cabwise_models.arrays import Bools, Floats, Ints
+from cabwise_models.surface import PolynomialDraws, Surface
+from cabwise_models.terms import model_matrix, quadratic
+
+# Each guess at the size of the change: its prior weight, and the scale of level and of shape.
+GUESSES = np.array([(0.30, 0, 0), (0.10, 1, 0), (0.15, 1, 0.5), (0.30, 1, 1), (0.15, 2, 2)])
+SD_BY_DEGREE = np.array([0, 1, 0.3, 0.1])  # of the trial's linear effects
+LEVEL_SD = 1.0  # of the response's spread over tested ground; the level alone moves no window
+GAIN_SD = 0.15  # a heavier crop scales the whole surface
+WILD_CHANCE = 0.04
+WILD_SPREADS = 20  # a wild weight may fall anywhere over this many spreads
+MOST_WILD = 0.3  # more than this share are no accidents
+
+
+@dataclass(frozen=True)
+class Learnt:
+    correction: PolynomialDraws  # to add to the surface, in place of any that it has
+    wild: Bools  # the checks that contradict the others, and were given no weight
+    changed: float  # the probability that the field differs from the model
+    plausible: bool  # false if most checks are beyond anything that a field could do
+
+
+class FieldPrior:
+    """What is believed of one response in a new field, before any check."""
+
+    def __init__(self, surface: Surface, ground: Floats) -> None:
+        """`ground` is a sample of tested cells, in coded units."""
+        self.surface = surface
+        factors = ground.shape[1]
+        self.powers: Ints = np.vstack([quadratic(factors), 3 * np.eye(factors, dtype=np.intp)])
+        degrees = self.powers.sum(axis=1)
+        # Seen through the polynomial, an RSM's draws and an ANN's are the same kind of thing.
+        drawn = surface(ground).astype(float)
+        seen = np.linalg.lstsq(model_matrix(ground, self.powers), drawn, rcond=1e-6)[0]
+        shape = seen.mean(axis=1)
+        self.doubt = np.cov(seen)
+        noise = float(surface.scatter(drawn.mean(axis=1)).mean())
+        self.spread = max(float(drawn.mean(axis=1).std()), noise, 1e-9)
+        # A trial centred on its optimum has no slopes, yet the next field's optimum can move.
+        slope = max(_rms(shape[degrees == 1]), _rms(shape[degrees == 2]) / 2, noise / 2)
+        level = np.diag((LEVEL_SD * self.spread * (degrees == 0)) ** 2)
+        tilt = np.diag((slope * SD_BY_DEGREE[degrees]) ** 2) + GAIN_SD**2 * np.outer(shape, shape)
+        self.changes = np.array([a**2 * level + b**2 * tilt for _, a, b in GUESSES])
+
+    def learn(
+        self, coded: Floats, measured: Floats, predicted: Floats, rng: np.random.Generator
+    ) -> Learnt:
+        """`predicted` is the bundle's figure for each check."""
+        terms = model_matrix(coded, self.powers)
+        noise = np.maximum(self.surface.scatter(predicted), self.spread * 1e-3)
+        wild, plausible = self._wild(terms / noise[:, None], (measured - predicted) / noise, noise)
+        sound = ~wild
+        # From here on the checks are in units of their own noise.
+        terms, noise = terms[sound] / noise[sound, None], noise[sound]
+        surprise = (measured - predicted)[sound] / noise
+        weights, gains, _ = self._update(terms, surprise)
+        # Each draw is moved by its own misfit (Matheron's rule), under a guess chosen by weight.
+        drawn = self.surface(coded[sound]).T.astype(float)
+        draws = len(drawn)
+        misfits = (drawn.mean(axis=0) - drawn) / noise + rng.standard_normal(drawn.shape)
+        guesses = np.searchsorted(np.cumsum(weights)[:-1], (rng.permutation(draws) + 0.5) / draws)
+        coefficients = np.zeros((draws, len(self.powers)))
+        for guess in np.unique(guesses):
+            some = guesses == guess
+            values, vectors = np.linalg.eigh(self.changes[guess])
+            root = vectors * np.sqrt(np.maximum(values, 0))
+            change = rng.standard_normal((some.sum(), len(root))) @ root.T
+            scatter = change + (misfits[some] - change @ terms.T) @ gains[guess].T
+            coefficients[some] = gains[guess] @ surprise + scatter - scatter.mean(axis=0)
+        if self.surface.correction is not None:
+            coefficients += self.surface.correction.coefficients
+        correction = PolynomialDraws(self.powers, coefficients)
+        return Learnt(correction, wild, float(1 - weights[0]), plausible)
+
+    def _update(self, terms: Floats, surprise: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each guess: its posterior weight, its gain (terms, checks) and its log evidence."""
+        priors = self.changes + self.doubt
+        system = np.eye(terms.shape[1]) + priors @ (terms.T @ terms)
+        gains = np.linalg.solve(system, priors) @ terms.T
+        left = surprise - (gains @ surprise) @ terms.T
+        evidence = np.log(GUESSES[:, 0]) - (left @ surprise + np.linalg.slogdet(system)[1]) / 2
+        return np.exp(evidence - np.logaddexp.reduce(evidence)), gains, evidence
+
+    def _wild(self, terms: Floats, surprise: Floats, noise: Floats) -> tuple[Bools, bool]:
+        """Set aside, one at a time, each check that is likelier a blunder than a measurement."""
+        wild = np.zeros(len(surprise), dtype=bool)
+        blunder = np.log(WILD_CHANCE * noise / (WILD_SPREADS * self.spread))
+        while len(sound := np.flatnonzero(~wild)):
+            _, gains, evidence = self._update(terms[sound], surprise[sound])
+            left = surprise[sound] - (gains @ surprise[sound]) @ terms[sound].T
+            precision = np.maximum(1 - np.einsum("ct,gtc->gc", terms[sound], gains), 1e-12)
+            # The density of each check given all the others, under each guess and then over them.
+            given = (np.log(precision / (2 * math.pi)) - left**2 / precision) / 2
+            odds = blunder[sound] + np.logaddexp.reduce(evidence[:, None] - given, axis=0)
+            odds -= np.logaddexp.reduce(evidence)
+            if odds.max() <= 0:
+                break
+            if wild.sum() >= math.ceil(MOST_WILD * len(wild)):
+                return wild, False
+            wild[sound[odds.argmax()]] = True
+        return wild, not (len(wild) and wild.all())
+
+
+def _rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))
