@@ -15,71 +15,76 @@ _SUMMARY = re.compile(
     r"|s\.?[de]|sem|cv|lsd|st(?:an)?d(?:ard)?\W*(?:dev|deviation|err|error)?)\b(?:\W.*)?",
     re.IGNORECASE,
 )
+_ALSO_A_GRADE = re.compile(r"average|median|(min|max)(imum)?", re.IGNORECASE)
+_MOST_SUMMARIES = 8
+
+Labels = dict[int, tuple[int, str]]  # by row: the place and text of a first cell that is words
 
 
 def split_runs(table: Table, rows: list[Row], measured: list[str]) -> tuple[list[Row], list[int]]:
     """The runs, and the numbers of the other rows. `measured` keys the columns of results."""
     _refuse_shifted(table, rows)
-    numeric = [table.index[key] for key in table.numerals]
     results = [table.index[key] for key in measured]
+    settings = [table.index[key] for key in table.numerals if key not in measured]
     runs, others = [], []
-    labels: dict[int, tuple[int, str]] = {}
+    labels: Labels = {}
     for number, cells in rows:
         first = next(index for index, cell in enumerate(cells) if as_text(cell))
-        if starts_with_number(cells[first]) or is_missing(cells[first]):
-            is_run = _starts_a_run(cells, numeric)
+        if not (starts_with_number(cells[first]) or is_missing(cells[first])):
+            labels[number] = first, as_text(cells[first])
+        if _is_run(cells, settings, results, first, worded=number in labels):
+            runs.append((number, cells))
         else:
             _refuse_new_headings(table, number, cells)
-            has_result = any(starts_with_number(cells[index]) for index in results)
-            is_run = has_result or all(
-                starts_with_number(cells[i]) for i in numeric if i not in results
-            )
-            is_run = is_run and _starts_a_run(cells, numeric)
-            labels[number] = first, as_text(cells[first])
-        if is_run:
-            runs.append((number, cells))
-        elif number in labels or any(not is_missing(cells[index]) for index in numeric):
             others.append(number)
-        else:
-            runs.append((number, cells))  # numbered, but never filled in
 
     summaries = _labelled_summaries(runs, labels)
     runs = [row for row in runs if row[0] not in summaries]
-    while _sums_up(table, runs):
-        summaries.add(runs.pop()[0])
-    return runs, sorted([*others, *summaries])
+    for end in range(max(len(runs) - _MOST_SUMMARIES, 3), len(runs)):
+        if _sums_up(table, runs[:end], runs[end], measured):
+            summaries |= {runs[end][0], *(number for number, _ in runs[end:] if number in labels)}
+            break
+    return [row for row in runs if row[0] not in summaries], sorted([*others, *summaries])
 
 
-def _starts_a_run(cells: list[Cell], numeric: list[int]) -> bool:
-    written = [cell for cell in cells if as_text(cell)]
-    is_sentence = len(written) == 1 and " " in as_text(written[0])
-    return not is_sentence and any(starts_with_number(cells[index]) for index in numeric)
+def _is_run(
+    cells: list[Cell], settings: list[int], results: list[int], first: int, worded: bool
+) -> bool:
+    """In doubt a row is a run, so that a mistyped cell is refused and not passed over."""
+    if " " in as_text(cells[first]) and not any(map(as_text, cells[first + 1 :])):
+        return False  # a sentence, though it may start with a number
+    if any(starts_with_number(cells[index]) for index in results):
+        return True
+    numbers = [starts_with_number(cells[index]) for index in settings]
+    if any(numbers):
+        return not worded or all(numbers) or any(as_text(cells[index]) for index in results)
+    return not worded and all(is_missing(cells[index]) for index in settings + results)
 
 
-def _labelled_summaries(runs: list[Row], labels: dict[int, tuple[int, str]]) -> set[int]:
-    """Rows headed 'Mean' or the like, unless such words are what that column holds."""
-    headed = {
-        number for number, _ in runs if _SUMMARY.fullmatch(labels.get(number, (0, ""))[1][:60])
-    }
+def _labelled_summaries(runs: list[Row], labels: Labels) -> set[int]:
+    """Rows headed 'Mean' or the like. A column of grades may truly hold 'average' or 'max'."""
+    headed = {n for n, _ in runs if n in labels and _SUMMARY.fullmatch(labels[n][1][:60])}
     plain = [number for number, _ in runs if number not in headed]
-    if not plain:
+    if not (plain and headed):
         return set()
-    worded = {labels[number][0] for number in plain if number in labels}
-    among_runs = {labels[number] for number in headed if number < plain[-1]}
-    return {
-        number
-        for number in headed
-        if labels[number][0] not in worded
-        or labels[number] not in among_runs
-        or "total" in labels[number][1].casefold()
+    words = Counter(labels[number] for number in plain if number in labels)
+    graded = {place for (place, _), count in words.items() if count > 1}
+    filled = min(sum(map(bool, map(as_text, cells))) for n, cells in runs if n not in headed)
+    grades = {
+        labels[number]
+        for number, cells in runs
+        if number in headed
+        and number < plain[-1]
+        and labels[number][0] in graded
+        and _ALSO_A_GRADE.fullmatch(labels[number][1])
+        and sum(map(bool, map(as_text, cells))) >= filled
     }
+    return {number for number in headed if labels[number] not in grades}
 
 
-def _sums_up(table: Table, runs: list[Row]) -> bool:
-    """Is the last row set apart from those above it, and their sum or mean? Any language."""
-    if len(runs) < 4:
-        return False
-    *above, (number, last) = runs
+def _sums_up(table: Table, above: list[Row], row: Row, measured: list[str]) -> bool:
+    """Is the row set apart from those above it, and their sum or mean? This needs no language."""
+    number, last = row
     apart = number > above[-1][0] + 1 or any(
         not starts_with_number(last[index]) and all(starts_with_number(c[index]) for _, c in above)
         for index in range(len(table.headings))
@@ -87,7 +92,7 @@ def _sums_up(table: Table, runs: list[Row]) -> bool:
     )
     if not apart:
         return False
-    agreed = 0
+    agreed = set()
     for key, numerals in table.numerals.items():
         value = numerals.read(last[table.index[key]])
         column = np.array([numerals.read(cells[table.index[key]]) for _, cells in above])
@@ -96,8 +101,8 @@ def _sums_up(table: Table, runs: list[Row]) -> bool:
             rounding = 0.51 * 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2])
             if min(abs(value - column.sum()), abs(value - column.mean())) > rounding:
                 return False
-            agreed += 1
-    return agreed > 0
+            agreed.add(key)
+    return bool(agreed & set(measured))
 
 
 def _refuse_new_headings(table: Table, number: int, cells: list[Cell]) -> None:

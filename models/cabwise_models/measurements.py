@@ -18,6 +18,16 @@ def _quantities(study: Study) -> dict[str, Factor | Response]:
     return {quantity.name: quantity for quantity in quantities}
 
 
+def converts_itself(quantity: Factor | Response) -> bool:
+    """Whether its formula reads the column of its own name, as `fan = "700 + 200 * fan"` does."""
+    return quantity.formula is not None and quantity.name in quantity.formula.names
+
+
+def converted(name: str) -> str:
+    """The heading under which such a quantity is in the study's unit already."""
+    return f"{name} (converted)"
+
+
 def raw_names(study: Study) -> list[str]:
     """What the study's formulas read besides its own factors and responses."""
     quantities = _quantities(study)
@@ -28,8 +38,8 @@ def raw_names(study: Study) -> list[str]:
 def columns_of(study: Study) -> list[Column]:
     columns = []
     for name, quantity in _quantities(study).items():
-        if quantity.formula and name in quantity.formula.names:
-            columns.append(Column(name, quantity.label))  # the formula converts its own column
+        if converts_itself(quantity):
+            columns += [Column(name, quantity.label), Column(converted(name))]
         elif isinstance(quantity, Factor):
             reach = quantity.high - quantity.low
             span = (
@@ -84,8 +94,13 @@ class Measurements:
             return own
         inputs = [self._sources(other, (*within, name)) for other in formula.names]
         if all(inputs):
-            return own.union(*inputs)
-        return set() if name in formula.names else own
+            return own.union(*inputs, {self._result_key(name)} & self._table.index.keys())
+        return {self._result_key(name)} & self._table.index.keys()
+
+    def _result_key(self, name: str) -> str:
+        """The column that holds `name` itself, with no formula to apply."""
+        quantity = self._quantities.get(name)
+        return converted(name) if quantity and converts_itself(quantity) else name
 
     def _describe(self, name: str) -> str:
         quantity = self._quantities[name]
@@ -103,17 +118,17 @@ class Measurements:
         if name not in self._values:
             formula = self._quantities[name].formula if name in self._quantities else None
             computed = formula and all(self._sources(n, (*within, name)) for n in formula.names)
-            self._values[name] = self._compute(name, within) if computed else self._column(name)
+            typed = self._column(self._result_key(name))
+            self._values[name] = self._compute(name, typed, within) if computed else typed
         return self._values[name]
 
-    def _compute(self, name: str, within: tuple[str, ...]) -> Floats:
+    def _compute(self, name: str, typed: Floats, within: tuple[str, ...]) -> Floats:
         quantity = self._quantities[name]
         assert quantity.formula is not None
         names = sorted(quantity.formula.names)
         inputs = np.empty((len(self._rows), len(names)))
         for place, other in enumerate(names):
             inputs[:, place] = self._value(other, (*within, name))
-        typed = self._column(name)
         values = typed.copy()
         for row in np.flatnonzero(~np.isnan(inputs).any(axis=1)):
             given = dict(zip(names, inputs[row].tolist(), strict=True))
@@ -125,7 +140,7 @@ class Measurements:
                     f"be computed from {listed}. Correct it, or empty it if the run was not made."
                 )
         differing = np.flatnonzero(np.abs(values - typed) > 0.01 * np.abs(values))
-        if isinstance(quantity, Response) and name not in names and len(differing):
+        if isinstance(quantity, Response) and len(differing):
             self.notes.append(
                 f"{self._table.name}: {name} comes from its formula, which differs from the column "
                 f"of that name in {len(differing)} of the runs, first in row "
@@ -164,10 +179,11 @@ class Measurements:
         far |= np.nanmin(beyond) > (1 if len(known) > 3 else 4 * _FAR_IN_WIDTHS)
         for row in np.flatnonzero(far & ~np.isnan(values))[:1]:
             unit = f" {factor.unit}".rstrip()
+            mend = f" If it needs no formula, head the column '{converted(factor.name)}'."
             raise InputError(
                 f"{self._table.name}, row {self._rows[row][0]}: {factor.name} is {values[row]:g}, "
                 f"far from the study's range of {factor.low:g} to {factor.high:g}{unit}. "
-                "Check the number and its unit."
+                f"Check the number and its unit.{mend if converts_itself(factor) else ''}"
             )
 
     def _refusal(self, row: np.intp, key: str, fault: str) -> InputError:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from cabwise_models.units import same_unit
 
 Cell = str | float
+Row = tuple[int, list[Cell]]  # the number that a spreadsheet shows beside it, and its cells
 
 # What R, pandas, MATLAB, Minitab, SAS and people write for a value that was not measured.
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing"}
@@ -90,7 +91,7 @@ class Numerals:
 
     def _read_typed(self, cell: str) -> float:
         digits, unit = _split(cell) or ("", "")
-        if not digits or (unit and not (self.unit and same_unit(unit, self.unit))):
+        if not digits or (unit and not same_unit(unit, self.unit or "%")):
             return math.nan
         readings = _readings(digits)
         if either := _EITHER_WAY.fullmatch(digits):

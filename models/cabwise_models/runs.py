@@ -116,16 +116,17 @@ def _read_file(study: Study, path: Path, checks: bool, needs_block: bool) -> Run
     if not rows and not checks:
         raise InputError(f"{table.name}: there are no runs under the headings.")
     points, measured = sheet.read(rows)
-    placed = ~np.isnan(points).any(axis=1)
-    unfilled = len(rows) - int(placed.sum())
-    rows = [row for row, kept in zip(rows, placed, strict=True) if kept]
+    placed = np.flatnonzero(~np.isnan(points).any(axis=1))
+    unfilled = len(rows) - len(placed)
+    rows = [rows[index] for index in placed]
 
     notes = list(sheet.notes)
     if others:
         listed = ", ".join(map(str, others[:8])) + (" and more" if len(others) > 8 else "")
         rows_word = "rows" if len(others) > 1 else "row"
         notes.append(f"{table.name}: left out {rows_word} {listed}, as notes or summaries.")
-    blocks, names = np.zeros(len(rows), dtype=np.int64), ("1",) if rows else ()
+    blocks = np.zeros(len(rows), dtype=np.int64)
+    names: tuple[str, ...] = ("1",) if rows else ()
     if study.block and block in table.index:
         blocks, names = _blocks(table, block, rows, required=not checks)
     elif block in table.index and not (checks or numeric):
@@ -141,7 +142,8 @@ def _blocks(
     table: Table, key: str, rows: list[Row], required: bool
 ) -> tuple[NDArray[np.int64], tuple[str, ...]]:
     seen: dict[str, int] = {}
-    names, blocks = [], []
+    names: list[str] = []
+    blocks = []
     for number, cells in rows:
         name = " ".join(as_text(cells[table.index[key]]).split())
         if required and is_missing(name) and name.casefold() != "none":

@@ -14,12 +14,13 @@ from cabwise_models.headings import Column, candidates, choose
 from cabwise_models.numerals import (
     Cell,
     Numerals,
+    Row,
     as_text,
     is_missing,
     marks_shown,
     starts_with_number,
 )
-from cabwise_models.sheets import HEAD_ROWS, Row, Sheet, open_sheets
+from cabwise_models.sheets import HEAD_ROWS, Sheet, open_sheets
 
 __all__ = ["Cell", "Column", "Row", "Table", "open_table", "write_csv"]
 
@@ -66,7 +67,7 @@ def open_table(path: Path, columns: Sequence[Column], sample_rows: int = 1000) -
 
 
 def _find_headings(path: Path, sheets: list[Sheet], columns: Sequence[Column]) -> tuple[Sheet, int]:
-    scored = []
+    scored: list[tuple[int, Sheet, int]] = []
     for sheet in sheets:
         texts = [[c if isinstance(c, str) else "" for c in row] for row in sheet.head]
         # Lines of words would make a table under any separator, so spaces come last.
