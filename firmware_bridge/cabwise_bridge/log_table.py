@@ -16,7 +16,10 @@ from cabwise_models.study import Study
 from cabwise_models.tables import Cell, Column, Row, Table, open_table
 
 # In order of preference. A yield monitor's `seconds` is each row's length, so it comes last.
-_TIMES = ("t", "timestamp", "datetime", "isotime", "time", "ts", "elapsed", "date", "seconds")
+_TIMES = (
+    *("t", "timestamp", "datetime", "isotime", "time", "ts", "elapsed"),
+    *("time_s", "time_sec", "elapsed_s", "t_ms", "time_ms", "timestamp_ms", "date", "seconds"),
+)
 _TIME_UNIT = re.compile(r"[ _(\[](ms|min|h)[)\]]?$", re.IGNORECASE)
 _SECONDS_IN = {"ms": 1e-3, "min": 60.0, "h": 3600.0}
 _EPOCH_MS = 1e11  # as seconds this would be the year 5138
@@ -32,11 +35,12 @@ class LogTable:
     def __init__(self, path: Path, signal_map: SignalMap, study: Study) -> None:
         self.unreadable = 0
         signals = _columns(signal_map, study)
-        taken = {name.casefold() for column in signals for name in (column.key, column.label)}
+        taken = {n if n == "T" else n.casefold() for c in signals for n in (c.key, c.label)}
         times = [name for name in _TIMES if name not in taken]
-        clocks = [Column(name, f"{name} s") for name in times]
         with ExitStack() as stack:
-            self._table = table = stack.enter_context(open_table(path, [*signals, *clocks]))
+            self._table = table = stack.enter_context(
+                open_table(path, [*signals, *map(Column, times)])
+            )
             sample = list(islice(table.rows, 50))
             self._clock = _clock(table, [name for name in times if name in table.index], sample)
             self._rows = chain(sample, table.rows)
@@ -85,7 +89,10 @@ def _clock(table: Table, names: list[str], sample: list[Row]) -> Clock:
         raise table.lacks("'t' (seconds) or 'time' (timestamps)")
     if not sample:
         raise InputError(f"{table.name}: there are no rows under the headings.")
-    name = names[0]
+    # Beside another column of times, a capital T is a temperature.
+    name = min(
+        names, key=lambda name: re.match(r"T\b", table.headings[table.index[name]]) is not None
+    )
     trial = _reader(table, name, sample)
     times = [t for _, cells in sample if math.isfinite(t := trial(cells))]
     if 2 * len(times) < len(sample):
