@@ -1,5 +1,6 @@
 """What cabs and the fleet say to each other over MQTT. docs/topics.md describes it."""
 
+import functools
 import re
 from enum import StrEnum
 from typing import Annotated, Any, Literal
@@ -22,6 +23,10 @@ Word = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]
 BundleId = Annotated[str, Meta(pattern=r"^[0-9a-f]{8,64}\Z")]
 
 _MACHINE = re.compile(r"[^\W_][\w.-]{0,63}")
+_TAKEN = re.compile(
+    r"machine|boot|seq|ts|uptime_ms|bundle|study|demo|state|state_code|alerts|worked_m|area_ha"
+    r"|latitude|longitude|(seconds|predicted|factor)_.*"
+)
 
 
 class Channel(StrEnum):
@@ -48,6 +53,12 @@ def topic(machine: str, channel: str) -> str:
 
 def chunk_topic(sha256: str, index: int) -> str:
     return f"cabwise-bundles/{sha256}/{index}"
+
+
+@functools.cache
+def factor_key(name: str) -> str:
+    """A factor's key in telemetry: its name, unless that means something else there."""
+    return f"factor_{name}" if _TAKEN.fullmatch(name) else name
 
 
 def is_machine(name: str) -> bool:
@@ -109,6 +120,21 @@ class Event(Struct, frozen=True):
     revision: Count  # rises over all of a cab's boots, whatever its clock does
     kind: Word
     data: dict[str, Any]
+
+
+class Quantity(Struct, frozen=True):
+    label: str
+    unit: str
+
+
+class Legend(Struct, frozen=True):
+    """The data of a `bundle` event: what the fleet view needs to word that bundle's figures."""
+
+    bundle: Word
+    title: str
+    factors: dict[str, Quantity]
+    responses: dict[str, Quantity]
+    currency: str = ""
 
 
 class Held(Struct, frozen=True, array_like=True):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from cabwise_models import archive
 from cabwise_models.errors import InputError
 from cabwise_models.files import read_bounded
 from cabwise_models.messages import FORMAT, Order
@@ -21,14 +22,18 @@ if TYPE_CHECKING:
 MAX_KEY_BYTES = 2**16
 MAX_ORDER_BYTES = 4096
 # A signature states its purpose, so that one made for a bundle can never pass for an order.
-FOR_ORDER = b"cabwise order\n"
-FOR_BUNDLE = b"cabwise bundle\n"
+_FOR_ORDER = b"cabwise order\n"
+_FOR_BUNDLE = b"cabwise bundle\n"
 _PUBLIC = re.compile(r"ed25519:([A-Za-z0-9_-]{43})(?![\w-])")
 
 
 class _Sealed(msgspec.Struct):
     order: str  # JSON, as the very text that was signed
     signature: bytes
+
+
+class _Signature(msgspec.Struct):
+    ed25519: bytes
 
 
 def new_key() -> tuple[bytes, str]:
@@ -76,7 +81,7 @@ def read_public_keys(sources: Iterable[str]) -> list[bytes]:
     return keys
 
 
-def is_signed(message: bytes, signature: bytes, keys: Iterable[bytes]) -> bool:
+def _is_signed(message: bytes, signature: bytes, keys: Iterable[bytes]) -> bool:
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
@@ -87,9 +92,25 @@ def is_signed(message: bytes, signature: bytes, keys: Iterable[bytes]) -> bool:
     return False
 
 
+def sign_bundle(data: bytes, key: Ed25519PrivateKey) -> bytes:
+    """The manifest holds every other member's hash, so signing it signs them all."""
+    members = archive.unpack(data)
+    signature = _Signature(key.sign(_FOR_BUNDLE + members[archive.MANIFEST]))
+    return archive.pack(members | {archive.SIGNATURE: msgspec.json.encode(signature)})
+
+
+def is_bundle_signed(data: bytes, keys: Iterable[bytes]) -> bool:
+    try:
+        members = archive.unpack(data)
+        signature = msgspec.json.decode(members[archive.SIGNATURE], type=_Signature)
+        return _is_signed(_FOR_BUNDLE + members[archive.MANIFEST], signature.ed25519, keys)
+    except (KeyError, ValueError, RecursionError):
+        return False
+
+
 def seal_order(order: Order, key: Ed25519PrivateKey) -> bytes:
     text = msgspec.json.encode(order)
-    return msgspec.json.encode(_Sealed(text.decode(), key.sign(FOR_ORDER + text)))
+    return msgspec.json.encode(_Sealed(text.decode(), key.sign(_FOR_ORDER + text)))
 
 
 def peek_order(payload: bytes) -> Order:
@@ -105,7 +126,7 @@ def check_order(payload: bytes, machine: str, keys: list[bytes]) -> None:
     if not keys:
         raise InputError("this cab was given no key, so it takes no bundle over the air")
     sealed = msgspec.json.decode(payload, type=_Sealed)
-    if not is_signed(FOR_ORDER + sealed.order.encode(), sealed.signature, keys):
+    if not _is_signed(_FOR_ORDER + sealed.order.encode(), sealed.signature, keys):
         raise InputError("the order is not signed by a key that this cab was given")
     if order.machine != machine:
         raise InputError("the order is meant for another machine")

@@ -1,0 +1,152 @@
+"""The cab as a member of a fleet: an observer that joins telemetry, history, uplink and updates."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from cabwise_edge.boot import Boot, Moment
+from cabwise_edge.fleet_config import FleetConfig
+from cabwise_edge.history import History
+from cabwise_edge.shelf import Shelf
+from cabwise_edge.status import Controls, Status
+from cabwise_edge.telemetry import Tally
+from cabwise_edge.updates import Updater
+from cabwise_edge.uplink import Uplink
+from cabwise_models.bundle import Bundle
+from cabwise_models.messages import Legend, Notice, Outcome, Presence, Quantity, check_machine
+from cabwise_models.signing import read_public_keys
+
+NOTICE_S = 600.0
+UPDATE_EVERY_S = 1.0
+log = logging.getLogger(__name__)
+
+
+class Fleet:
+    """`mapped` names the signals that the cab is set up for, whether or not they are heard now."""
+
+    def __init__(
+        self,
+        config: FleetConfig,
+        machine: str,
+        state_dir: Path,
+        controls: Controls,
+        shelf: Shelf,
+        mapped: Iterable[str] = (),
+    ) -> None:
+        check_machine(machine)
+        keys = read_public_keys(config.keys)
+        self._shelf, self._linked = shelf, config.broker is not None
+        self._status: Status | None = None
+        self._advice: list[dict[str, str | float]] = []
+        self._tally: Tally | None = None
+        self._tally_lock = threading.Lock()
+        self._update_notice: tuple[Notice, float] | None = None  # and until when
+        self._closing = threading.Event()
+        self._updater = Updater(shelf, controls, config.broker, machine, keys, mapped, self._tell)
+        self._history = History(
+            state_dir / "history.sqlite", Boot.begin(Moment.now()), int(config.history_mib * 2**20)
+        )
+        self._uplink = Uplink(
+            config.broker,
+            machine,
+            self._history,
+            config.telemetry_every_s,
+            self._cut,
+            self._presence,
+            self._updater.offer,
+        )
+        self._uplink.start()
+        threading.Thread(target=self._update, name="updates", daemon=True).start()
+
+    @property
+    def problem(self) -> str:
+        """Why the broker is not connected, or nothing."""
+        return self._uplink.problem
+
+    def observe(self, status: Status) -> None:
+        before, self._status = self._status, status
+        changed = status.changed or before is None
+        self._uplink.advise(status.verdict, changed)
+        with self._tally_lock:
+            self._tally = self._tally or Tally(status)
+            self._tally.add(status)
+        if changed:
+            self._advice = status.verdict.to_json()["advice"]
+        if status.bundle is not None and (before is None or before.bundle is not status.bundle):
+            self._event("bundle", _legend(status.bundle))
+        if before is not None and status.alerts > before.alerts:
+            self._event("alert", {"advice": self._advice})
+        if before is None or changed or status.faults.keys() != before.faults.keys():
+            self._uplink.wake()
+
+    def record(self, kind: str, payload: dict[str, Any]) -> None:
+        """Send a check or a guided strip. It is never dropped to make room."""
+        self._event(kind, payload, precious=True)
+
+    def notices(self) -> list[Notice]:
+        # A cab with no broker sends nothing, so dropping what it has not sent is no news.
+        notices = [n for n in self._history.notices if self._linked or n.code != "history_dropping"]
+        update = self._update_notice
+        return [*notices, update[0]] if update and time.monotonic() < update[1] else notices
+
+    def close(self) -> None:
+        self._closing.set()
+        self._uplink.close()
+
+    def _event(self, kind: str, data: object, precious: bool = False) -> None:
+        self._uplink.record("events", {"kind": kind, "data": data}, precious)
+
+    def _cut(self, now: float) -> dict[str, Any] | None:
+        with self._tally_lock:
+            return self._tally.cut(now) if self._tally else None
+
+    def _presence(self) -> Presence | None:
+        if (status := self._status) is None:
+            return None
+        return Presence(
+            online=True,
+            state=status.verdict.state.value,
+            study=status.study.name,
+            bundle=status.bundle.id if status.bundle else None,
+            demo=status.study.demo,
+            advice=self._advice,
+            faults={name: str(fault) for name, fault in status.faults.items()},
+            notices=list(self._history.notices),
+            update=self._updater.outcome,
+        )
+
+    def _update(self) -> None:
+        failure = ""
+        while not self._closing.wait(UPDATE_EVERY_S):
+            try:
+                if self._status is not None:
+                    self._updater.step(self._status)
+            except Exception as error:  # a full disk, most likely; the step is tried again
+                if repr(error) != failure:
+                    failure = repr(error)
+                    log.warning("An update cannot go on: %s", error)
+        self._updater.close()
+
+    def _tell(self, outcome: Outcome) -> None:
+        self._event("update", outcome)
+        if outcome.result != "downloading":
+            titles = {entry.id: entry.title for entry in self._shelf.index().entries}
+            title = titles.get(outcome.bundle, outcome.bundle)
+            details = {"bundle": outcome.bundle, "title": title, "reason": outcome.reason}
+            lasts_s = float("inf") if outcome.result == "waiting" else NOTICE_S
+            notice = Notice(f"update_{outcome.result}", details)
+            self._update_notice = (notice, time.monotonic() + lasts_s)
+
+
+def _legend(bundle: Bundle) -> Legend:
+    study = bundle.study
+    return Legend(
+        bundle.id,
+        study.title,
+        {factor.name: Quantity(factor.label, factor.unit) for factor in study.factors},
+        {response.name: Quantity(response.label, response.unit) for response in study.responses},
+        study.money.currency if study.money else "",
+    )
