@@ -1,28 +1,31 @@
 """Tested ground: the convex hull of the runs, give or take `hold`.
 
-The hull's facets are never listed, as 200 runs in 8 factors have 176,000 of them.
+Facets serve only up to four factors: 200 runs in eight have 176,000. Beyond that each cell is
+proved to be inside, and one that cannot be proved in time counts as untested.
 """
 
 from itertools import product
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.spatial import ConvexHull
 
 from cabwise_models.arrays import Bools, Floats, Ints
 from cabwise_models.grid import Grid
 from cabwise_models.study import ROUNDING, Study
 
 MAX_VERTICES = 600  # past this only the outermost runs are kept, which errs on the cautious side
+MAX_FACETED = 4
 WALK_STEPS = 40
 WALK_CELLS = 2048
-MAX_EXACT_TESTS = 4000  # cells still undecided after these count as untested
+MAX_EXACT_TESTS = 8000
 
 
 class Ground:
     def __init__(self, study: Study, grid: Grid, run_points: Floats) -> None:
         self.study, self.grid = study, grid
         self._runs = _outermost(study.code(run_points))
-        self._slack = study.holds / study.half_range * ROUNDING
+        self._slack = study.holds / study.half_range * ROUNDING + 1e-7
         # A point is inside if weights and slacks, none negative, solve these equations.
         count, eye = len(self._runs), np.eye(len(self._slack))
         self._equations = np.block(
@@ -70,6 +73,25 @@ class Ground:
         if all(self.contains(np.array(corner)) for corner in corners):
             return np.ones(grid.size, dtype=bool)
         coded = self.study.code(grid.points(np.arange(grid.size)))
+        return (
+            self._by_facets(coded) if 1 < len(grid.shape) <= MAX_FACETED else self._by_proof(coded)
+        )
+
+    def _by_facets(self, coded: Floats) -> Bools:
+        """Each facet cuts off one end of each grid line along the last factor."""
+        box = np.array(list(product((-1, 1), repeat=len(self._slack)))) * self._slack
+        hull = ConvexHull((self._runs[:, None] + box).reshape(-1, box.shape[1]), qhull_options="QJ")
+        facets = np.unique(hull.equations.round(9), axis=0)
+        lines = coded.reshape(-1, self.grid.shape[-1], coded.shape[1])
+        slope, inside = np.where(facets[:, -2] == 0, 1e-12, facets[:, -2]), []
+        for some in np.array_split(lines, 1 + len(lines) * len(facets) // 2**18):
+            crossings = (some[:, 0, :-1] @ facets[:, :-2].T + facets[:, -1]) / -slope
+            low, high = crossings[:, slope < 0].max(axis=1), crossings[:, slope > 0].min(axis=1)
+            inside.append((low[:, None] <= some[..., -1]) & (some[..., -1] <= high[:, None]))
+        return np.concatenate(inside).ravel()
+
+    def _by_proof(self, coded: Floats) -> Bools:
+        grid = self.grid
         inside, outside = np.zeros((2, grid.size), dtype=bool)
         # Shuffled and growing batches, so that filling between known cells spares most of the work.
         order = np.random.default_rng(0).permutation(grid.size)
