@@ -1,0 +1,1 @@
+"""Measuring in the field: guided strips, pan checks, and retuning on them."""

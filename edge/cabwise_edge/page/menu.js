@@ -1,0 +1,103 @@
+// The menu, and the panels for signals, bundles and notices.
+
+import { checksPanel, trialPanel, tuningPanel } from "./fieldwork.js";
+import { askNumber } from "./keypad.js";
+import { act, home, line, open, send } from "./panel.js";
+import { choices, choose, get, loadWords, say, wording } from "./runtime.js";
+import { sound } from "./tone.js";
+
+export const signalPanel = (name) => async () => {
+  const signal = (await get("signals")).find((other) => other.name === name);
+  if (!signal) return signalsPanel();
+  const enter = () => askNumber(signal, "enter", { name });
+  return {
+    title: signal.label,
+    lines: signal.lines.map((text) => line(text)),
+    choices: [
+      { name: "enter", icon: "hand", caption: say("button.enter"), press: enter },
+      signal.entered && {
+        name: "sensor",
+        icon: "redo",
+        caption: say("button.use_sensor"),
+        press: send("enter", { name, value: null }),
+      },
+      signal.lockable && {
+        name: "lock",
+        icon: "lock",
+        caption: say(signal.locked ? "button.unlock" : "button.lock"),
+        chosen: signal.locked,
+        press: send("lock", { name, locked: !signal.locked }),
+      },
+    ],
+  };
+};
+
+async function signalsPanel() {
+  const choices = (await get("signals")).map((signal) => ({
+    name: signal.name,
+    icon: signal.symbol,
+    caption: signal.label,
+    chosen: signal.entered || signal.locked,
+    press: () => open(signalPanel(signal.name)),
+  }));
+  return { title: say("menu.signals"), choices };
+}
+
+async function bundlesPanel() {
+  const choices = (await get("bundles")).map(({ id, caption, active }) => ({
+    name: id,
+    icon: active ? "ok" : "bundle",
+    caption,
+    chosen: active,
+    press: send("bundles/choose", { id }, home),
+  }));
+  const lines = choices.length ? [] : [line(say("bundles.none"))];
+  return { title: say("menu.bundles"), lines, choices };
+}
+
+export async function noticesPanel() {
+  const { notices, demo, title } = await get("view");
+  const lines = [line(title, "key"), ...notices.map((text) => line(text, "query"))];
+  if (demo) lines.push(line(say("notice.demo")));
+  if (!notices.length) lines.push(line(say("notice.none")));
+  return { title: say("menu.notices"), lines, live: true };
+}
+
+function displayChoices() {
+  const theme = choices.theme === "day" ? "night" : "day";
+  const codes = Object.keys(wording.languages);
+  const language = codes[(codes.indexOf(wording.language) + 1) % codes.length];
+  const change = (changes, next) => () => act(() => (choose(changes), next?.()));
+  return [
+    { name: "theme", icon: theme, caption: say(`menu.${theme}`), press: change({ theme }) },
+    {
+      name: "language",
+      icon: "language",
+      caption: wording.languages[language],
+      press: change({ language }, loadWords),
+    },
+    {
+      name: "sound",
+      icon: choices.sound ? "bell" : "snooze",
+      caption: say(choices.sound ? "menu.sound_on" : "menu.sound_off"),
+      press: change({ sound: !choices.sound }, choices.sound ? null : sound),
+    },
+  ];
+}
+
+export function menuPanel() {
+  const panels = [
+    ["signals", "settings", signalsPanel],
+    ["checks", "weigh", checksPanel],
+    ["tuning", "tune", tuningPanel],
+    ["trial", "strips", trialPanel],
+    ["bundles", "bundle", bundlesPanel],
+    ["notices", "warning", noticesPanel],
+  ].map(([name, icon, panel]) => ({
+    name,
+    icon,
+    caption: say(`menu.${name}`),
+    press: () => open(panel),
+  }));
+  return { title: say("button.menu"), choices: [...panels, ...displayChoices()] };
+}

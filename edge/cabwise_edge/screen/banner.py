@@ -1,0 +1,108 @@
+"""The one thing that the screen says in large type."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from cabwise_edge.fieldwork.drive import astray
+from cabwise_edge.notation import plain
+from cabwise_edge.status import Status
+from cabwise_edge.wording import Wording
+from cabwise_models.study import Study
+from cabwise_models.verdict import Move, State
+
+MANY_FAULTS = 3
+
+
+class Banner(Struct, frozen=True):
+    state: str
+    tone: str  # plain, good, info, warn or bad: the colours, which only repeat the rest
+    symbol: str
+    word: str
+    headline: str
+    detail: str
+
+    def line(self) -> str:
+        return f"{self.state}: {self.word}. {self.headline}. {self.detail}."
+
+
+def lost_banner(words: Wording) -> Banner:
+    return _fixed("lost", "bad", words)
+
+
+def advice_banner(status: Status, words: Wording) -> Banner:
+    study, verdict = status.study, status.verdict
+    state, word = verdict.state.value, words.say(f"state.{verdict.state}")
+    if verdict.state is State.NO_SIGNAL:
+        return Banner(state, "bad", "warning", word, *_faults(status, words))
+    if status.bundle is None:
+        headline, detail = words.say("headline.no_bundle"), words.say("detail.no_bundle")
+        return Banner(state, "info", "strips", word, headline, detail)
+    if verdict.state is State.UNTESTED:
+        headline, detail = words.untested(study, status.values, status.locked)
+        return Banner(state, "info", state, word, headline, detail)
+    if verdict.state is State.OK:
+        detail = words.say("detail.in_window" if verdict.in_window else "detail.just_out")
+        if status.hint:
+            detail = words.say("detail.hint", advice=words.advice(study, status.hint[0]))
+        return Banner(state, "good", state, word, words.say("headline.ok"), detail)
+    if verdict.state is State.ADJUST:
+        return _adjust(status, words)
+    return _fixed(state, "plain", words)
+
+
+def aim_banner(
+    state: str,
+    word: str,
+    study: Study,
+    values: Mapping[str, float],
+    aim: Mapping[str, float],
+    words: Wording,
+) -> Banner:
+    """The way to a strip's settings. `state` is "trial" or "suggestion"."""
+    if unread := [factor for factor in study.factors if factor.name not in values]:
+        headline = words.say("fault.missing", label=words.translate(unread[0].label))
+        return Banner(state, "bad", "warning", word, headline, words.say("detail.no_reading"))
+    off = astray(study, values, aim)
+    if not off:
+        detail = words.say("detail.start" if state == "trial" else "detail.drop")
+        return Banner(state, "good", "ok", word, words.say("headline.held"), detail)
+    factor = off[0]
+    move = Move(factor.name, values[factor.name], aim[factor.name])
+    headline = words.instruction(study, move)
+    if not factor.is_setting:
+        headline = words.say("headline.needs", setting=words.setting(factor, plain(move.target)))
+    return Banner(state, "info", _arrow(move), word, headline, words.say("detail.reach"))
+
+
+def _fixed(state: str, tone: str, words: Wording) -> Banner:
+    texts = (words.say(f"{part}.{state}") for part in ("state", "headline", "detail"))
+    return Banner(state, tone, state, *texts)
+
+
+def _arrow(move: Move) -> str:
+    return "up" if move.target > move.current else "down"
+
+
+def _adjust(status: Status, words: Wording) -> Banner:
+    study, verdict = status.study, status.verdict
+    tone, word = ("plain", "snoozed") if status.snooze_left_s > 0 else ("warn", "adjust")
+    word = words.say(f"state.{word}")
+    if not verdict.advice:
+        return Banner("adjust", tone, "warning", word, words.say("headline.adjust"), "")
+    first, *rest = verdict.advice
+    parts = [words.worth(study, first) if verdict.estimate else words.say("detail.no_prediction")]
+    if rest:
+        parts.append(words.say("detail.more", count=len(rest)))
+    detail = " · ".join(filter(None, parts))
+    return Banner("adjust", tone, _arrow(first), word, words.instruction(study, first), detail)
+
+
+def _faults(status: Status, words: Wording) -> tuple[str, str]:
+    faults = words.faults(status.study, status.faults)
+    sensed = status.signals.keys() - status.entered.keys()
+    if len(faults) >= MANY_FAULTS and not sensed:
+        return words.say("headline.no_signals"), words.say("detail.no_signals")
+    if len(faults) > 1:
+        return faults[0], words.say("detail.also", count=len(faults) - 1)
+    return faults[0] if faults else words.say("headline.no_signal"), words.say("detail.no_signal")

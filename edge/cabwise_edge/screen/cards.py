@@ -1,0 +1,126 @@
+"""A strip or a check, put into words for its panel."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cabwise_edge import notation
+from cabwise_edge.fieldwork.checkbook import Check
+from cabwise_edge.fieldwork.drive import Query
+from cabwise_edge.fieldwork.sample import Sample
+from cabwise_edge.fieldwork.trial import Strip
+from cabwise_edge.fieldwork.weighing import GRAMS, fields
+from cabwise_edge.notation import plain, with_unit
+from cabwise_edge.wording import Wording
+from cabwise_models.study import Pan, Study
+
+
+class Field(Struct, frozen=True):
+    """A number that the operator can enter."""
+
+    name: str
+    label: str
+    unit: str
+    caption: str
+
+
+class Card(Struct, frozen=True):
+    number: int
+    title: str
+    symbol: str
+    standing: str
+    results: list[str]
+    queries: list[str]
+    details: list[str]
+    fields: list[Field]
+    left_out: bool = False
+
+
+def field(name: str, label: str, unit: str, value: float | None) -> Field:
+    return Field(name, label, unit, f"{label}\n{with_unit(_number(value), unit)}")
+
+
+def query_text(study: Study, sample: Sample, query: Query, words: Wording) -> str:
+    seconds = plain(sample.drive.seconds) if sample.drive else ""
+    return words.say(f"query.{query.code}", label=words.label(study, query.name), seconds=seconds)
+
+
+def settings_text(study: Study, values: Mapping[str, float], words: Wording) -> str:
+    named = [factor for factor in study.factors if factor.name in values]
+    return ", ".join(words.setting(factor, plain(values[factor.name])) for factor in named)
+
+
+def strip_card(study: Study, pan: Pan | None, strip: Strip, words: Wording) -> Card:
+    planned = words.say("sample.planned", settings=settings_text(study, strip.aim, words))
+    complete = len(strip.results()) == len(study.responses)
+    return _card(study, pan, strip, "strip", complete, words, details=[planned])
+
+
+def check_card(study: Study, pan: Pan | None, check: Check, words: Wording) -> Card:
+    card = _card(study, pan, check, "check", bool(check.results()), words, details=[])
+    if check.usable:
+        responses = {response.name: response for response in study.responses}
+        card.results[:] = [
+            words.say(
+                "sample.compared",
+                label=words.label(study, c.response),
+                value=with_unit(plain(c.measured, 4), responses[c.response].unit),
+                predicted=notation.outcome(responses[c.response], c.predicted),
+                low=notation.outcome(responses[c.response], c.low),
+                high=notation.outcome(responses[c.response], c.high),
+            )
+            for c in check.comparisons
+        ]
+        if check.doubt:
+            card.queries.insert(0, words.say("sample.doubt"))
+            return replace(card, symbol="warning")
+        card.details.insert(0, words.say("sample.agrees"))
+    if check.left_out:
+        return replace(card, symbol="lost", standing=words.say("sample.left_out"), left_out=True)
+    return card
+
+
+def _card(
+    study: Study,
+    pan: Pan | None,
+    sample: Sample,
+    kind: str,
+    complete: bool,
+    words: Wording,
+    details: list[str],
+) -> Card:
+    title, weighing = words.say(f"sample.{kind}", number=sample.number), sample.weighing
+    if sample.drive is None:
+        standing = words.say("sample.to_drive")
+        return Card(sample.number, title, "strips", standing, [], [], details, [])
+    units = {r.name: r.unit for r in study.responses}
+    amounts = {n: with_unit(plain(v, 4), units[n]) for n, v in weighing.measured.items()}
+    driven = ", ".join(
+        words.setting(f, notation.reading(f, sample.drive.means[f.name])) for f in study.factors
+    )
+    # A formula may read a column of its response's name, in some other unit.
+    asked = {r.name: r.unit for r in study.responses if r.formula is None} | {GRAMS: "g"}
+    labels = {name: words.label(study, name) for name in fields(study, pan)}
+    if pan:
+        labels[GRAMS] = words.say("sample.grams")
+    return Card(
+        number=sample.number,
+        title=title,
+        symbol="weigh" if not complete else "warning" if sample.queries else "ok",
+        standing=next(iter(amounts.values())) if complete else words.say("sample.to_weigh"),
+        results=[
+            words.say("sample.measured", label=words.label(study, name), value=amount)
+            for name, amount in amounts.items()
+        ],
+        queries=[f"{query_text(study, sample, query, words)}." for query in sample.queries],
+        details=[words.say("sample.driven", settings=driven), *details],
+        fields=[
+            field(name, label, asked.get(name, ""), weighing.entered.get(name))
+            for name, label in labels.items()
+        ],
+    )
+
+
+def _number(value: float | None) -> str:
+    return "…" if value is None else plain(value)

@@ -1,0 +1,131 @@
+"""A gauge for each factor: its reading, its window and its target."""
+
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cabwise_edge import notation
+from cabwise_edge.fieldwork.drive import astray
+from cabwise_edge.notation import plain
+from cabwise_edge.status import Status
+from cabwise_edge.wording import Wording
+from cabwise_models.judge import Judge
+from cabwise_models.study import Factor, Study
+
+Span = tuple[float, float]
+
+
+class Gauge(Struct, frozen=True):
+    name: str
+    label: str
+    unit: str
+    low: float
+    high: float
+    ends: tuple[str, str]
+    value: float | None
+    reading: str  # the value, or why there is none
+    span: Span | None
+    target: float | None
+    target_text: str
+    asked: bool  # the operator is being asked to move it
+    entered: bool
+    locked: bool
+    tags: str
+
+
+def advice_gauges(status: Status, judge: Judge | None, words: Wording) -> list[Gauge]:
+    spans = _spans(judge, status) if judge else {}
+    moves = status.verdict.advice or status.hint
+    targets = {move.factor: move.target for move in moves}
+    asked = {move.factor for move in status.verdict.advice}
+    return [
+        _gauge(f, status, status.values, spans.get(f.name), targets.get(f.name), asked, words)
+        for f in status.study.factors
+    ]
+
+
+def aim_gauges(
+    study: Study,
+    status: Status,
+    values: Mapping[str, float],
+    aim: Mapping[str, float],
+    words: Wording,
+) -> list[Gauge]:
+    """For a strip, each window is one hold either side of its aim."""
+    asked = {factor.name for factor in astray(study, values, aim)}
+    spans = {
+        f.name: (aim[f.name] - f.hold, aim[f.name] + f.hold) for f in study.factors if f.name in aim
+    }
+    return [
+        _gauge(f, status, values, spans.get(f.name), aim.get(f.name), asked, words)
+        for f in study.factors
+    ]
+
+
+def _gauge(
+    factor: Factor,
+    status: Status,
+    values: Mapping[str, float],
+    span: Span | None,
+    target: float | None,
+    asked: Collection[str],
+    words: Wording,
+) -> Gauge:
+    name, value = factor.name, values.get(factor.name)
+    if value is None:
+        fault = status.faults.get(name)
+        reading = words.say(f"gauge.{fault.reason if fault else 'missing'}")
+    else:
+        reading = plain(value) if name in status.entered else notation.reading(factor, value)
+    target_text = ""
+    if target is not None and value is not None:
+        held = name not in asked and abs(target - value) <= factor.hold
+        target_text = f"{'✓' if held else '▲' if target > value else '▼'}\u00a0{plain(target)}"
+    tags = {
+        "entered": name in status.entered,
+        "locked": name in status.locked,
+        "condition": not factor.is_setting and name not in status.entered,
+    }
+    # An axial strip lies beyond the range, and the scale must reach it.
+    low, high = factor.low, factor.high
+    if target is not None:
+        low, high = min(low, target), max(high, target)
+    return Gauge(
+        name=name,
+        label=words.translate(factor.label),
+        unit=factor.unit,
+        low=low,
+        high=high,
+        ends=(plain(low), plain(high)),
+        value=value,
+        reading=reading,
+        span=span,
+        target=target,
+        target_text=target_text,
+        asked=name in asked,
+        entered=tags["entered"],
+        locked=tags["locked"],
+        tags=" · ".join(words.say(f"gauge.{tag}") for tag, shown in tags.items() if shown),
+    )
+
+
+def _spans(judge: Judge, status: Status) -> dict[str, Span]:
+    """The windows at the grid cell nearest the reading, which seldom changes."""
+    grid, point = judge.window.grid, []
+    for i, factor in enumerate(judge.study.factors):
+        value = status.values.get(factor.name)
+        if factor.name in status.locked or not factor.is_setting:
+            if value is None or not factor.reaches(value):
+                return {}
+        elif value is None:
+            value = (factor.low + factor.high) / 2
+        point.append(float(grid.axes[i][grid.index(i, value)]))
+    return _spans_at(judge, tuple(point), status.locked, status.aim)
+
+
+@lru_cache(maxsize=16)
+def _spans_at(
+    judge: Judge, point: tuple[float, ...], locked: frozenset[str], aim: tuple[float, ...] | None
+) -> dict[str, Span]:
+    return judge.spans(point, locked, aim)

@@ -1,0 +1,209 @@
+"""The routes for suggesting a strip, retuning, accepting the new window and going back."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cabwise_bridge.web import Request
+from cabwise_edge import notation
+from cabwise_edge.fieldwork.checkbook import Check
+from cabwise_edge.fieldwork.errand import Errand
+from cabwise_edge.fieldwork.sample import table_of
+from cabwise_edge.notation import plain, with_unit
+from cabwise_edge.screen.cab import Cab, Handler
+from cabwise_edge.screen.cards import settings_text
+from cabwise_edge.screen.check_desk import CheckDesk
+from cabwise_edge.status import Status
+from cabwise_edge.wording import Refusal, Wording
+from cabwise_models.bundle import Bundle
+from cabwise_models.errors import InputError
+from cabwise_models.judge import Judge
+from cabwise_models.optimum import robust_optimum
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A retuned bundle that the operator has yet to accept."""
+
+    judge: Judge
+    checks: list[Check]  # as they stood when it was made
+    before: list[float]  # the best settings of the old bundle
+    after: list[float]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What came of the last request. It holds only while `bundle` is the one in use."""
+
+    bundle: str = ""
+    strip: dict[str, float] | None = None
+    proposal: Proposal | None = None
+    failure: str = ""
+
+
+class TuningDesk:
+    def __init__(self, cab: Cab, checks: CheckDesk) -> None:
+        self._cab, self._checks = cab, checks
+        self._answer = Answer()
+        self._errand: Errand | None = None
+
+    def routes(self) -> dict[str, Handler]:
+        return {
+            "GET /api/tuning": self._describe,
+            "POST /api/tuning/suggest": self._suggest,
+            "POST /api/tuning/retune": self._retune,
+            "POST /api/tuning/accept": self._accept,
+            "POST /api/tuning/discard": lambda request, words: self.discard(),
+            "POST /api/tuning/undo": self._undo,
+            "POST /api/checks/drop": self._drop,
+        }
+
+    def answer(self, status: Status) -> Answer:
+        answer = self._answer
+        if status.bundle is None or status.bundle.id != answer.bundle:
+            return Answer()
+        if answer.proposal:  # it is void once a check behind it is corrected or left out
+            usable = self._usable(status)
+            if not all(check in usable for check in answer.proposal.checks):
+                return Answer()
+        return answer
+
+    def discard(self) -> None:
+        errand, self._errand, self._answer = self._errand, None, Answer()
+        if errand:
+            errand.cancel()
+
+    def _usable(self, status: Status) -> list[Check]:
+        return [check for check in self._checks.current(status) if check.usable]
+
+    def _drop(self, request: Request, words: Wording) -> object:
+        """A pan dropped on a suggested strip ends the suggestion."""
+        number = self._checks.drop(words)
+        if self._answer.strip:
+            self.discard()
+        return {"number": number}
+
+    def _suggest(self, request: Request, words: Wording) -> None:
+        status = self._cab.status
+        bundle = self._cab.judge(status).bundle
+        at = _held(status, status.locked)
+        self._begin(bundle, self._usable(status), at, lambda e: Answer(bundle.id, e.suggest()))
+
+    def _retune(self, request: Request, words: Wording) -> None:
+        status = self._cab.status
+        old, checks = self._cab.judge(status).bundle, self._usable(status)
+        if not checks:
+            raise Refusal("no_checks")
+        # The checks were made on tested ground, which the machine may since have left.
+        at = {
+            f.name: checks[-1].point(old.study)[i]
+            for i, f in enumerate(old.study.factors)
+            if not f.is_setting
+        }
+
+        def propose(errand: Errand) -> Answer:
+            new = errand.retune()
+            before, after = (robust_optimum(b.window, b.surfaces, at).tolist() for b in (old, new))
+            return Answer(old.id, proposal=Proposal(Judge(new), checks, before, after))
+
+        self._begin(old, checks, at, propose)
+
+    def _begin(
+        self,
+        bundle: Bundle,
+        checks: list[Check],
+        at: dict[str, float],
+        work: Callable[[Errand], Answer],
+    ) -> None:
+        if self._errand:
+            raise Refusal("busy")
+        table = table_of([check.row(bundle.study) for check in checks])
+        errand = self._errand = Errand(bundle, table, at)
+        self._answer = Answer()
+
+        def run() -> None:
+            answer = Answer(bundle.id, failure="…")
+            try:
+                answer = work(errand)
+            except (InputError, OSError) as error:
+                answer = Answer(bundle.id, failure=str(error))
+            finally:
+                with self._cab.changing:
+                    if not errand.cancelled:
+                        self._answer, self._errand = answer, None
+
+        threading.Thread(target=run, name="tuning", daemon=True).start()
+
+    def _accept(self, request: Request, words: Wording) -> None:
+        status = self._cab.status
+        if (proposal := self.answer(status).proposal) is None:
+            raise Refusal("no_proposal")
+        self._cab.shelf.install(proposal.judge.bundle)
+        self._switch(status, proposal.judge.bundle.id, proposal.checks)
+
+    def _undo(self, request: Request, words: Wording) -> None:
+        status = self._cab.status
+        if (parent := self._parent(status)) is None:
+            raise Refusal("no_parent")
+        self._switch(status, parent, [])
+
+    def _switch(self, status: Status, bundle_id: str, absorbed: list[Check]) -> None:
+        following = [check for check in self._checks.current(status) if check not in absorbed]
+        bundle = self._cab.use(bundle_id)
+        self._checks.write(self._checks.book.handed_to(Judge(bundle), following), bundle.study)
+        self.discard()
+
+    def _parent(self, status: Status) -> str | None:
+        parent = status.bundle.manifest.provenance.parent if status.bundle else None
+        installed = parent and any(e.id == parent for e in self._cab.shelf.index().entries)
+        return parent if installed else None
+
+    def _describe(self, request: Request, words: Wording) -> object:
+        status, busy = self._cab.status, self._errand is not None
+        study, answer = self._cab.judge(status).study, self.answer(status)
+        count = len(self._usable(status))
+        lines, offers = [words.say("tuning.help", count=count)], ["suggest", *["retune"][:count]]
+        if self._parent(status):
+            lines, offers = [words.say("tuning.in_use"), *lines], [*offers, "undo"]
+        if busy:
+            lines, offers = [words.say("tuning.busy")], ["discard"]
+        elif answer.proposal:
+            lines, offers = _account(answer.proposal, words), ["accept", "discard"]
+        elif answer.strip:
+            settings = settings_text(study, answer.strip, words)
+            lines, offers = [words.say("tuning.suggested", settings=settings)], ["discard"]
+        return {
+            "busy": busy,
+            "suggested": answer.strip,
+            "lines": lines,
+            "queries": [words.say("tuning.failed", reason=answer.failure)] * bool(answer.failure),
+            "offers": offers,
+        }
+
+
+def _held(status: Status, locked: frozenset[str]) -> dict[str, float]:
+    """The conditions and locked settings, which a suggested strip cannot choose."""
+    fixed = [f.name for f in status.study.factors if not f.is_setting or f.name in locked]
+    return {name: status.values[name] for name in fixed if name in status.values}
+
+
+def _account(proposal: Proposal, words: Wording) -> list[str]:
+    judge, moves = proposal.judge, []
+    for factor, old, new in zip(judge.study.factors, proposal.before, proposal.after, strict=True):
+        if factor.is_setting and old != new:
+            label, after = words.translate(factor.label), with_unit(plain(new), factor.unit)
+            moves.append(words.say("tuning.moved", label=label, before=plain(old), after=after))
+    lines = [words.say("tuning.proposal", count=len(proposal.checks))]
+    lines.append("\n".join(moves) or words.say("tuning.same"))
+    was, now = judge.estimate(proposal.before), judge.estimate(proposal.after)
+    for response in judge.study.responses if was and now else ():
+        assert was and now
+        before, after = (
+            with_unit(notation.outcome(response, e.predicted[response.name].value), response.unit)
+            for e in (was, now)
+        )
+        label = words.translate(response.label)
+        lines.append(words.say("tuning.expected", label=label, before=before, after=after))
+    if (scale := judge.place(proposal.after).widened) > 1:
+        lines.append(f"{words.widened(scale)}.")
+    return lines

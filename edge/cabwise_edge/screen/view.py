@@ -1,0 +1,117 @@
+"""The whole instrument at one moment, worked out only when a page asks for it."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from cabwise_edge import notation
+from cabwise_edge.fieldwork.drive import factor_values
+from cabwise_edge.screen.banner import Banner, advice_banner, aim_banner, lost_banner
+from cabwise_edge.screen.cab import Cab
+from cabwise_edge.screen.check_desk import CheckDesk
+from cabwise_edge.screen.figures import Figure, Trend, advice_figures
+from cabwise_edge.screen.gauges import Gauge, advice_gauges, aim_gauges
+from cabwise_edge.screen.trial_desk import TrialDesk
+from cabwise_edge.screen.tuning_desk import TuningDesk
+from cabwise_edge.status import Status
+from cabwise_edge.wording import Wording
+from cabwise_models.study import Study
+
+# The loop ticks twice a second. A status older than this is shown nowhere.
+GOOD_FOR_S = 2.5
+
+
+class View(Struct, kw_only=True):
+    good_for_s: float
+    banner: Banner
+    title: str = ""
+    demo: str = ""  # the warning that marks a demo model
+    notices: list[str] = []  # the most pressing first
+    gauges: list[Gauge] = []
+    figures: list[Figure] = []
+    alerts: int = 0
+    audible: bool = False  # a strip is driven outside the window on purpose, and in silence
+    snooze: str = ""
+    can_check: bool = False
+    unweighed: int | None = None  # the first strip or check that waits for its weight
+    suggestion: bool = False
+    trial: dict[str, int | None] | None = None
+
+
+class Viewer:
+    def __init__(self, cab: Cab, checks: CheckDesk, trial: TrialDesk, tuning: TuningDesk) -> None:
+        self._cab, self._checks, self._trial, self._tuning = cab, checks, trial, tuning
+        self.trend = Trend()
+
+    def view(self, now: float, words: Wording) -> View:
+        status = self._cab.status
+        good_for_s = round(status.now + GOOD_FOR_S - now, 3)
+        if good_for_s <= 0:
+            return View(good_for_s=0, banner=lost_banner(words))
+        in_trial = self._trial.trial.shown
+        study, strip = self._trial.study if in_trial else status.study, self._aim(status)
+        view = View(
+            good_for_s=good_for_s,
+            banner=self.banner(status, words),
+            title=words.translate(study.title),
+            demo=words.say("notice.demo_banner") if study.demo else "",
+            notices=self.notices(status, words),
+            alerts=status.alerts,
+            audible=strip is None,
+        )
+        if strip is None:
+            judge = self._cab.judge(status) if status.bundle else None
+            view.gauges = advice_gauges(status, judge, words)
+            if status.verdict.widened > 1:
+                view.notices.append(words.widened(status.verdict.widened))
+        else:
+            view.gauges = aim_gauges(study, status, _values(study, status), strip, words)
+        if in_trial:
+            trial = self._trial.trial
+            view.figures = self._trial.figures(words)
+            view.unweighed = next((strip.number for strip in trial.unweighed(study)), None)
+            upcoming = trial.next.number if trial.next else None
+            view.trial = {"measuring": self._trial.measuring, "next": upcoming}
+        else:
+            view.figures = advice_figures(status, self.trend, words)
+            view.unweighed = self._checks.unweighed(status)
+            view.can_check, view.suggestion = status.bundle is not None, strip is not None
+        if status.snooze_left_s > 0:
+            view.snooze = words.say("button.snoozed", time=notation.clock(status.snooze_left_s))
+        return view
+
+    def banner(self, status: Status, words: Wording) -> Banner:
+        if self._trial.trial.shown:
+            return self._trial.banner(_values(self._trial.study, status), words)
+        if (strip := self._aim(status)) is not None:
+            word = words.say("state.suggestion")
+            return aim_banner("suggestion", word, status.study, status.values, strip, words)
+        return advice_banner(status, words)
+
+    def notices(self, status: Status, words: Wording) -> list[str]:
+        troubles = {self._trial.notebook.trouble, self._checks.notebook.trouble} - {None}
+        notices = [words.say(f"notice.{trouble}") for trouble in troubles]
+        if self._trial.trial.shown:
+            notices += self._trial.notices(words)
+        else:
+            if self._tuning.answer(status).proposal:
+                notices.append(words.say("notice.proposal"))
+            notices += self._checks.notices(status, words)
+        for notice in self._cab.notices():
+            details = {"title": "", "reason": "", **notice.details}
+            known = f"notice.{notice.code}" in words.words
+            notices.append(words.say(f"notice.{notice.code}", **details) if known else notice.code)
+        return notices
+
+    def _aim(self, status: Status) -> Mapping[str, float] | None:
+        """The settings of the strip to drive, or None while the screen gives advice."""
+        if (trial := self._trial.trial).shown:
+            return trial.next.aim if trial.next else {}
+        if strip := self._tuning.answer(status).strip:
+            return {f.name: strip[f.name] for f in status.study.settings}
+        return None
+
+
+def _values(study: Study, status: Status) -> dict[str, float]:
+    """Smoothed wherever the loop smooths them, which is for the factors of its own study."""
+    return factor_values(study, {**status.signals, **status.values})
