@@ -15,8 +15,7 @@ from cabwise_edge.status import Controls, Status
 from cabwise_edge.telemetry import Tally
 from cabwise_edge.updates import Updater
 from cabwise_edge.uplink import Uplink
-from cabwise_models.bundle import Bundle
-from cabwise_models.messages import Legend, Notice, Outcome, Presence, Quantity, check_machine
+from cabwise_models.messages import Legend, Notice, Outcome, Presence, check_machine
 from cabwise_models.signing import read_public_keys
 
 NOTICE_S = 600.0
@@ -76,9 +75,10 @@ class Fleet:
         if changed:
             self._advice = status.verdict.to_json()["advice"]
         if status.bundle is not None and (before is None or before.bundle is not status.bundle):
-            self._event("bundle", _legend(status.bundle))
+            self._event("bundle", Legend.of(status.bundle))
         if before is not None and status.alerts > before.alerts:
-            self._event("alert", {"advice": self._advice})
+            bundle = status.bundle and status.bundle.id
+            self._event("alert", {"bundle": bundle, "advice": self._advice})
         if before is None or changed or status.faults.keys() != before.faults.keys():
             self._uplink.wake()
 
@@ -113,7 +113,7 @@ class Fleet:
             bundle=status.bundle.id if status.bundle else None,
             demo=status.study.demo,
             advice=self._advice,
-            faults={name: str(fault) for name, fault in status.faults.items()},
+            faults={fault.signal: fault.reason.value for fault in status.faults.values()},
             notices=list(self._history.notices),
             update=self._updater.outcome,
         )
@@ -139,14 +139,3 @@ class Fleet:
             lasts_s = float("inf") if outcome.result == "waiting" else NOTICE_S
             notice = Notice(f"update_{outcome.result}", details)
             self._update_notice = (notice, time.monotonic() + lasts_s)
-
-
-def _legend(bundle: Bundle) -> Legend:
-    study = bundle.study
-    return Legend(
-        bundle.id,
-        study.title,
-        {factor.name: Quantity(factor.label, factor.unit) for factor in study.factors},
-        {response.name: Quantity(response.label, response.unit) for response in study.responses},
-        study.money.currency if study.money else "",
-    )

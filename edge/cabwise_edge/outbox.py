@@ -3,7 +3,6 @@
 import contextlib
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 
@@ -55,7 +54,7 @@ class Outbox:
         self._behind = len(records) == room
         for record in records:
             # A record that the disk has garbled goes out empty, so that it is passed and counted.
-            number = self._publish(record.stream, msgspec.json.encode(self._whole(record)), False)
+            number = self._publish(record.stream, self._whole(record), False)
             if number is None:
                 return
             self._flight.append((number, record.id))
@@ -77,7 +76,9 @@ class Outbox:
             if len(records) == RECORDS_A_PART and records[-1].seq < last:
                 spans.insert(0, (records[-1].seq + 1, last))
                 last = records[-1].seq
-            part = Backfill(stream, boot, [self._whole(r) for r in records], (first, last))
+            part = Backfill(
+                stream, boot, [msgspec.Raw(self._whole(r)) for r in records], (first, last)
+            )
             if number := self._publish(Channel.BACKFILL, msgspec.json.encode(part), False):
                 self._parts.add(number)
             else:
@@ -85,9 +86,9 @@ class Outbox:
         if not spans:
             del self._asks[stream, boot]
 
-    def _whole(self, record: Record) -> dict[str, Any]:
+    def _whole(self, record: Record) -> bytes:
         with contextlib.suppress(ValueError, TypeError, KeyError):
-            return {
+            whole = {
                 "machine": self._machine,
                 "boot": record.boot,
                 "seq": record.seq,
@@ -96,4 +97,5 @@ class Outbox:
                 **({"revision": record.id} if record.stream == "events" else {}),
                 **msgspec.json.decode(record.body),
             }
-        return {}
+            return msgspec.json.encode(whole)
+        return b"{}"

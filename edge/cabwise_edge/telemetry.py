@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from cabwise_edge.status import Status
-from cabwise_models.messages import STATE_CODES, factor_key
+from cabwise_models.messages import STATE_CODES, factor_key, predicted_keys
 from cabwise_models.verdict import State
 
 HUNG_S = 5.0  # a status that nothing has followed for this long no longer says anything
@@ -61,24 +61,13 @@ class Tally:
             return
         self._seconds[status.verdict.state] += known_s
         means = self._means[status.working]
-        for key, value in _figures(status).items():
+        factors = {factor_key(name): value for name, value in status.values.items()}
+        for key, value in (factors | predicted_keys(status.verdict.estimate)).items():
             mean = means.setdefault(key, [0.0, 0.0])
             mean[0] += value * known_s
             mean[1] += known_s
         if (speed_kmh := _speed_kmh(status)) is not None:
             self._worked_m = (self._worked_m or 0) + status.working * abs(speed_kmh) / 3.6 * known_s
-
-
-def _figures(status: Status) -> dict[str, float]:
-    figures = {factor_key(name): value for name, value in status.values.items()}
-    if (estimate := status.verdict.estimate) is not None:
-        for name, prediction in estimate.predicted.items():
-            figures[f"predicted_{name}"] = prediction.value
-            figures[f"predicted_avoidable_{name}"] = estimate.regret[name]
-        if estimate.cost_per_ha is not None and estimate.regret_per_ha is not None:
-            figures["predicted_cost_per_ha"] = estimate.cost_per_ha
-            figures["predicted_avoidable_cost_per_ha"] = estimate.regret_per_ha
-    return figures
 
 
 def _speed_kmh(status: Status) -> float | None:

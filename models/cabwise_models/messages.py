@@ -3,11 +3,15 @@
 import functools
 import re
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from cabwise_models.errors import InputError
+from cabwise_models.verdict import Estimate
+
+if TYPE_CHECKING:
+    from cabwise_models.bundle import Bundle
 
 FORMAT = 1
 HEARTBEAT_S = 30.0
@@ -59,6 +63,20 @@ def chunk_topic(sha256: str, index: int) -> str:
 def factor_key(name: str) -> str:
     """A factor's key in telemetry: its name, unless that means something else there."""
     return f"factor_{name}" if _TAKEN.fullmatch(name) else name
+
+
+def predicted_keys(estimate: Estimate | None) -> dict[str, float]:
+    """An estimate as telemetry, in which a prediction is always named as one."""
+    if estimate is None:
+        return {}
+    keys = {}
+    for name, prediction in estimate.predicted.items():
+        keys[f"predicted_{name}"] = prediction.value
+        keys[f"predicted_avoidable_{name}"] = estimate.regret[name]
+    if estimate.cost_per_ha is not None and estimate.regret_per_ha is not None:
+        keys["predicted_cost_per_ha"] = estimate.cost_per_ha
+        keys["predicted_avoidable_cost_per_ha"] = estimate.regret_per_ha
+    return keys
 
 
 def is_machine(name: str) -> bool:
@@ -136,6 +154,15 @@ class Legend(Struct, frozen=True):
     responses: dict[str, Quantity]
     currency: str = ""
 
+    @classmethod
+    def of(cls, bundle: "Bundle") -> "Legend":
+        study = bundle.study
+        factors = {f.name: Quantity(f.label, f.unit) for f in study.factors}
+        responses = {r.name: Quantity(r.label, r.unit) for r in study.responses}
+        return cls(
+            bundle.id, study.title, factors, responses, study.money.currency if study.money else ""
+        )
+
 
 class Held(Struct, frozen=True, array_like=True):
     """The span of one boot's stream that a cab's history holds."""
@@ -164,7 +191,7 @@ class Backfill(Struct, frozen=True):
 
     stream: Stream
     boot: Word
-    records: list[Any]
+    records: list[Raw]
     span: tuple[Seq, Seq] | None = None  # the cab holds nothing else in this span
 
 

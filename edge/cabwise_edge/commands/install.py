@@ -1,0 +1,57 @@
+"""cabwise install"""
+
+from pathlib import Path
+
+import click
+
+from cabwise_models.commands.options import FILE, bundle_argument
+
+
+@click.command()
+@bundle_argument
+@click.option("--config", "config_path", type=FILE, help="The cab's cab.toml.")
+@click.option("--machine", metavar="ID", help="As given to `cabwise run`.")
+@click.option(
+    "--state", metavar="DIR", type=click.Path(path_type=Path), help="As given to `cabwise run`."
+)
+@click.option("--trust", metavar="KEY", multiple=True, help="A public key that may sign bundles.")
+@click.option("--unsigned", is_flag=True, help="Take it though none of the cab's keys signed it.")
+@click.option("--spare", is_flag=True, help="Only add it to the operator's choice of bundles.")
+def install(
+    bundle_path: Path,
+    config_path: Path | None,
+    machine: str | None,
+    state: Path | None,
+    trust: tuple[str, ...],
+    unsigned: bool,
+    spare: bool,
+) -> None:
+    """Put a bundle file, from a USB stick say, on this cab.
+
+    A running cab switches to it when next idle, and a stopped one when it starts. A cab that has
+    been given keys takes only a bundle that one of them signed.
+    """
+    from cabwise_edge.config import load_config
+    from cabwise_edge.shelf import Shelf
+    from cabwise_models.bundle import load_bundle
+    from cabwise_models.errors import InputError
+    from cabwise_models.signing import is_bundle_signed, read_public_keys
+
+    config = load_config(config_path, machine=machine, state=state, trust=trust)
+    keys, bundle = read_public_keys(config.fleet.keys), load_bundle(bundle_path)
+    if keys and not unsigned and not is_bundle_signed(bundle.data, keys):
+        raise InputError(
+            f"{bundle_path} is not signed by a key that this cab was given. "
+            "Sign it with `cabwise fleet sign`, or add --unsigned."
+        )
+    shelf = Shelf(config.state_dir)
+    if spare:
+        shelf.install(bundle)
+    else:
+        shelf.stage(bundle)
+    click.echo(f"Installed {bundle.study.title} ({bundle.id}) in {config.state_dir}.")
+    click.echo(
+        "The operator can choose it on the screen."
+        if spare
+        else "The cab switches to it when it is next idle, or when it starts."
+    )

@@ -1,0 +1,65 @@
+"""cabwise fleet export"""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from cabwise_fleet.commands.options import location_options
+
+if TYPE_CHECKING:
+    from cabwise_fleet.database import Location
+
+DAY = click.DateTime(["%Y-%m-%d"])
+
+
+@click.command()
+@click.option("--machine", metavar="ID", help="Only this machine.")
+@click.option(
+    "--from", "first", type=DAY, metavar="YYYY-MM-DD", help="The first day, in local time."
+)
+@click.option("--to", "last", type=DAY, metavar="YYYY-MM-DD", help="The last day.")
+@click.option("--checks", is_flag=True, help="The machine's drop-pan checks, for `cabwise retune`.")
+@click.option("--trial", is_flag=True, help="The machine's guided strips, for `cabwise train`.")
+@click.option("--study", metavar="NAME", help="Of checks or strips.  [default: the latest]")
+@click.option("--all", "every", is_flag=True, help="Of earlier bundles or run sheets too.")
+@location_options
+def export(
+    location: Location,
+    machine: str | None,
+    first: datetime | None,
+    last: datetime | None,
+    checks: bool,
+    trial: bool,
+    study: str | None,
+    every: bool,
+) -> None:
+    """Print telemetry, checks or a guided trial as CSV."""
+    import sys
+
+    from cabwise_fleet.database import Database
+    from cabwise_fleet.export import write_entries, write_telemetry
+
+    if (checks or trial) and (checks == trial or machine is None or first or last):
+        raise click.UsageError("Give one of --checks and --trial, with --machine and no dates.")
+    if (study or every) and not (checks or trial):
+        raise click.UsageError("--study and --all go with --checks or --trial.")
+    if any(day and not 1970 < day.year < 9999 for day in (first, last)) or (
+        first and last and first > last
+    ):
+        raise click.UsageError("--from and --to must be in order, and from 1971 on.")
+    span = {}
+    if first:
+        span["from_ms"] = round(first.timestamp() * 1000)
+    if last:
+        span["to_ms"] = round((last + timedelta(days=1)).timestamp() * 1000)
+    with (
+        Database(location) as db,
+        open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out,
+    ):
+        if machine is not None and (checks or trial):
+            write_entries(db, out, "check" if checks else "strip", machine, study, every)
+        else:
+            write_telemetry(db, out, machine, **span)

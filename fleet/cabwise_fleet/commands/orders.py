@@ -1,0 +1,128 @@
+"""cabwise fleet deploy, and rollback"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cabwise_fleet.commands.keys import key_option
+from cabwise_fleet.commands.options import location_options
+from cabwise_models.commands.options import bundle_argument
+from cabwise_models.errors import InputError
+
+if TYPE_CHECKING:
+    from cabwise_fleet.database import Database, Location
+
+
+def order_options(command: Callable[..., None]) -> Callable[..., None]:
+    machines = click.option(
+        "--machine", "named", metavar="ID", multiple=True, help="May be repeated, or hold commas."
+    )
+    everyone = click.option("--all", "everyone", is_flag=True, help="Every machine that it suits.")
+    wait = click.option(
+        "--wait",
+        "wait_s",
+        type=click.IntRange(0),
+        default=20,
+        show_default=True,
+        metavar="SECONDS",
+        help="How long to wait for the cabs that are online to answer.",
+    )
+    return key_option(machines(everyone(wait(location_options(command)))))
+
+
+@click.command()
+@bundle_argument
+@order_options
+def deploy(
+    location: Location,
+    bundle_path: Path,
+    key_path: Path,
+    named: Sequence[str],
+    everyone: bool,
+    wait_s: int,
+) -> None:
+    """Order machines to switch to a bundle.
+
+    The collector delivers the order, at once or when the machine returns. --all leaves out
+    machines that run another study.
+    """
+    from cabwise_fleet import release
+    from cabwise_fleet.database import Database, now_ms
+    from cabwise_models.bundle import load_bundle
+    from cabwise_models.signing import read_private_key
+
+    key, bundle = read_private_key(key_path), load_bundle(bundle_path)
+    with Database(location) as db:
+        machines = _chosen(named, everyone, release.known_machines(db, bundle.study.name))
+        if everyone and (others := len(release.known_machines(db)) - len(machines)):
+            click.echo(f"Left out {others} that run another study than {bundle.study.name}.")
+        release.order_install(db, bundle, machines, key, now_ms())
+        click.echo(f"Ordered bundle {bundle.id}, {bundle.study.title}.")
+        _follow(db, machines, wait_s)
+
+
+@click.command()
+@order_options
+def rollback(
+    location: Location, key_path: Path, named: Sequence[str], everyone: bool, wait_s: int
+) -> None:
+    """Take back the last deploy.
+
+    Each machine returns to the bundle that it ran before. One that never switched stays as it is.
+    --all means the machines of the latest deploy.
+    """
+    from cabwise_fleet import release
+    from cabwise_fleet.database import Database, now_ms
+    from cabwise_models.signing import read_private_key
+
+    key = read_private_key(key_path)
+    with Database(location) as db:
+        machines = _chosen(named, everyone, release.last_ordered(db))
+        release.order_rollback(db, machines, key, now_ms())
+        _follow(db, machines, wait_s)
+
+
+def _chosen(named: Sequence[str], everyone: bool, suited: list[str]) -> list[str]:
+    from cabwise_models.messages import check_machine
+
+    if bool(named) == everyone:
+        raise click.UsageError("Give either --machine or --all.")
+    if everyone and not suited:
+        raise InputError("--all finds no machine for this. Name them with --machine.")
+    names = (check_machine(name.strip()) for names in named for name in names.split(","))
+    return suited if everyone else list(dict.fromkeys(names))
+
+
+def _follow(db: Database, machines: list[str], wait_s: int) -> None:
+    from cabwise_fleet import release
+    from cabwise_fleet.database import now_ms
+    from cabwise_fleet.overview import describe_outcome, machines_now
+
+    deadline = time.monotonic() + wait_s
+    heard = {m.machine: m.online for m in machines_now(db, now_ms()) if m.heard_ms}
+    online = [name for name in machines if heard.get(name)]
+    while True:
+        answers = release.outcomes(db)
+        awaited = [m for m in online if not release.is_final(answers[m])]
+        if not awaited or time.monotonic() >= deadline:
+            break
+        time.sleep(0.25)
+    failed = 0
+    for name in machines:
+        if answer := answers[name]:
+            said = describe_outcome(answer)
+            failed += answer.result in ("refused", "fell_back")
+        elif name not in heard:
+            said = "Never heard from, so check the name. The order waits for it"
+        elif heard[name]:
+            said = "No answer yet. The order stands, and goes out while `fleet serve` runs"
+        else:
+            said = "Offline. It gets the order when it returns"
+        click.echo(f"{name}: {said}.")
+    if failed:
+        raise InputError(f"{failed} of {len(machines)} did not take the order.")

@@ -1,0 +1,98 @@
+"""cabwise fleet serve"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cabwise_fleet.commands.options import location_options
+from cabwise_models.commands.options import FILE
+
+if TYPE_CHECKING:
+    from cabwise_fleet.database import Location
+
+PORT = click.IntRange(0, 65_535)
+TOKEN_VARIABLE = "CABWISE_PAGE_TOKEN"
+
+
+@click.command()
+@click.option(
+    "--broker",
+    "url",
+    metavar="URL",
+    help="mqtt://[USER@]HOST:PORT, or mqtts:// for TLS.  [default: a built-in one, on loopback]",
+)
+@click.option("--password-file", help="The broker's password. Or set CABWISE_MQTT_PASSWORD.")
+@click.option("--ca-file", help="The CA of the broker's certificate, if not a public one.")
+@click.option("--cert-file", help="A client certificate, if the broker asks for one.")
+@click.option("--key-file", help="The client certificate's key.")
+@click.option(
+    "--broker-port", type=PORT, default=1883, help="Of the built-in broker.  [default: 1883]"
+)
+@click.option(
+    "--group",
+    default="cabwise",
+    show_default=True,
+    help="With --database, the shared subscription. Give '' if the broker has none.",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The page's address.")
+@click.option("--port", type=PORT, default=8090, show_default=True, help="0 is any free port.")
+@click.option(
+    "--token-file",
+    type=FILE,
+    help=f"The page's token, needed beyond loopback. Or set {TOKEN_VARIABLE}.",
+)
+@location_options
+def serve(
+    location: Location,
+    url: str | None,
+    broker_port: int,
+    group: str,
+    host: str,
+    port: int,
+    token_file: Path | None,
+    **login: str | None,
+) -> None:
+    """Store what cabs send, and serve the fleet view."""
+    import contextlib
+    import logging
+    import os
+    import signal
+
+    import msgspec
+
+    from cabwise_bridge.address import Broker
+    from cabwise_fleet.service import FleetService
+    from cabwise_models.errors import InputError
+    from cabwise_models.files import read_bounded
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.basicConfig(format="%(message)s")
+    if url is None and any(login.values()):
+        raise InputError("A password or certificate is for an outside broker. Add --broker.")
+    if set(group) & set("/+#"):
+        raise InputError("--group cannot hold '/', '+' or '#'.")
+    shared = group if url and location.url else None
+    token = os.environ.get(TOKEN_VARIABLE)
+    if token_file:
+        token = read_bounded(token_file, 2**20).decode("utf-8-sig", "replace").strip()
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        if url is None:
+            from cabwise_bridge.broker import EmbeddedBroker
+
+            url = stack.enter_context(EmbeddedBroker(broker_port)).url
+        broker = msgspec.structs.replace(Broker(url), **login)
+        service = FleetService(
+            location.state_dir,
+            broker,
+            port,
+            host=host,
+            token=token,
+            database=location.url,
+            group=shared,
+        )
+        stack.enter_context(service)
+        click.echo(f"Broker: {url}\nDatabase: {location}\nFleet view: {service.url}")
+        service.watch(lambda line: click.echo(line, err=True))
