@@ -49,7 +49,8 @@ class BulkClient(Client):
         code = super().loop_read()
         while not code and self._at < len(self._chunk):
             code = super().loop_read()
-        if self._gather_s and 0 < self._at < _TRICKLE_BYTES and self._chunk[0] & 0xF0 == _PUBLISH:
+        trickle = not code and 0 < len(self._chunk) < _TRICKLE_BYTES
+        if trickle and self._gather_s and self._chunk[0] & 0xF0 == _PUBLISH:
             time.sleep(self._gather_s)
         return code
 

@@ -18,12 +18,16 @@ _KINDS: tuple[dict[str, float], ...] = (
 )  # fmt: skip
 
 
+def alike(wanted: str) -> dict[str, float]:
+    """The units of the same kind, and what a value in each is multiplied by to give `wanted`."""
+    for sizes in _KINDS:
+        for unit, own in sizes.items():
+            if same_unit(unit, wanted):
+                return {other: size / own for other, size in sizes.items()}
+    return {}
+
+
 def ratio(sent: str, wanted: str) -> float | None:
     """What a value in `sent` is multiplied by to give `wanted`; None if that is not known."""
-    if same_unit(sent, wanted):
-        return 1.0
-    for sizes in _KINDS:
-        ends = [size for end in (sent, wanted) for u, size in sizes.items() if same_unit(u, end)]
-        if len(ends) == 2:
-            return ends[0] / ends[1]
-    return None
+    known = {wanted: 1.0} | alike(wanted)
+    return next((size for unit, size in known.items() if same_unit(unit, sent)), None)

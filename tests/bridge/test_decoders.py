@@ -143,19 +143,19 @@ def test_without_a_fix_there_is_no_speed_of_zero():
 
 
 @pytest.mark.parametrize(
-    ("name", "lat", "lon", "cut"),
+    ("name", "lat", "lon", "garbles"),
     [
         ("nmea-rtk", 41.57497, -93.75057, False),
         ("ublox-neo-m9n-nmea", 38.11050, -122.62692, False),
         ("gp-320fw-2019-04-07-coldboot", 48.14999, 11.58466, True),
-        ("mtk-3301", 52.21636, 6.88508, False),
+        ("mtk-3301", 52.21636, 6.88508, True),  # three of its own sentences have no checksum
     ],
 )
-def test_real_receivers_that_hardly_move(shared, name, lat, lon, cut):
+def test_real_receivers_that_hardly_move(shared, name, lat, lon, garbles):
     read, garbled = decode((shared / "logs" / f"{name}.nmea").read_bytes())
     places = [(values["lat"], values["lon"]) for values in read if "lat" in values]
     speeds = [values["gnss_speed"] for values in read if "gnss_speed" in values]
     assert places
     assert all(place == approx((lat, lon), abs=1e-3) for place in places)
     assert 0 < max(speeds) < 7
-    assert bool(garbled) == cut
+    assert bool(garbled) == garbles

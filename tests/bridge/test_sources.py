@@ -146,7 +146,7 @@ class TestContract:
         assert all(r.source == "s" and before <= r.t <= time.monotonic() for r in cab.readings)
         assert (cab.health().readings, cab.health().garbled, cab.health().problem) == (2, 1, "")
 
-    def test_it_waits_for_an_absent_device_and_outlives_its_loss(self, wire, listen):
+    def test_it_waits_for_an_absent_device_and_outlives_its_loss(self, wire, listen, caplog):
         cab = listen(wire.config)
         for rpm in (1, 2):
             wait_for(lambda: cab.health().problem and not cab.health().problem.endswith("yet"))
@@ -155,7 +155,7 @@ class TestContract:
             wire.send(rpm)
             assert cab.rpms(rpm)[-1] == rpm
             wire.unplug()
-        assert cab.health().restarts == 0
+        assert (cab.health().restarts, caplog.text) == (0, "")
 
     def test_a_flood_is_taken_whole(self, wire, listen):
         wire.plug()

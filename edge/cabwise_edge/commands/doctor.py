@@ -1,0 +1,55 @@
+"""cabwise doctor"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cabwise_models.commands.options import FILE
+
+
+@click.command()
+@click.argument("bundle", type=FILE, required=False)
+@click.option("--config", "config_path", type=FILE, help="The cab.toml to check.")
+@click.option("--serial", metavar="PORT", multiple=True, help="Listen to this serial port.")
+@click.option("--broker", metavar="mqtt://HOST:PORT", help="Check this broker, and listen to it.")
+@click.option("--set", "assignments", metavar="NAME=VALUE", multiple=True, help="As for `run`.")
+@click.option("--machine", metavar="ID", help="The name in MQTT topics.  [default: the host name]")
+@click.option("--state", metavar="DIR", type=Path, help="The cab's state folder.")
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0.1, 600),
+    default=4,  # an Arduino restarts when its port is opened, and takes two to speak
+    show_default=True,
+    help="How long to listen.",
+)
+def doctor(bundle: Path | None, config_path: Path | None, seconds: float, **options: Any) -> None:
+    """List ports, show live values against BUNDLE's ranges, and check broker, clock and disk.
+
+    Without BUNDLE it takes the one that the cab would. It changes nothing, and exits with 1 if it
+    finds a problem. Stop the cab first: a serial port has one reader at a time.
+    """
+    from cabwise_edge.checkup import Grade, examine
+    from cabwise_edge.config import load_config
+    from cabwise_edge.service import load_subject
+    from cabwise_edge.shelf import Shelf
+    from cabwise_models.study import Study
+
+    if math.isnan(seconds):
+        raise click.BadParameter("nan is not a time.", param_hint="--seconds")
+    config = load_config(config_path, **options)
+    shelf = Shelf(config.state_dir)
+    index = shelf.index()
+    installed = index.active or (index.staged and index.staged.bundle)
+    named = bundle or (None if installed else config.bundle)
+    subject = load_subject(Path(named)) if named else shelf.load(installed) if installed else None
+    study = subject if subject is None or isinstance(subject, Study) else subject.study
+
+    click.echo(f"Machine {config.machine}" + (f", study {study.name}" if study else ""))
+    problems = 0
+    for finding in examine(config, study, seconds):
+        click.echo(f"{finding.grade:<8} {finding.subject + ':':<15} {finding.text}")
+        problems += finding.grade is Grade.PROBLEM
+    click.echo(f"Problems: {problems}." if problems else "No problem found.")
+    raise SystemExit(1 if problems else 0)

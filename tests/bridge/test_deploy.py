@@ -1,0 +1,66 @@
+"""What can be checked of the Raspberry Pi set-up without a Pi."""
+
+import re
+import socket
+import subprocess
+import tempfile
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from cabwise_edge.config import load_config
+from support.programs import need
+
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "edge" / "deploy"
+
+
+@pytest.mark.parametrize("mark", ["# ", ""], ids=["as shipped", "every option"])
+def test_the_sample_configuration_loads(mark, tmp_path):
+    text = re.sub(r"(?m)^#~ ", mark, (DEPLOY / "cab.toml").read_text())
+    (tmp_path / "cab.toml").write_text(text)
+    config = load_config(tmp_path / "cab.toml")
+    assert list(config.sources) == (["node"] if mark else ["node", "gnss", "bus"])
+    assert f"127.0.0.1:{config.screen.port}/" in (DEPLOY / "cabwise-kiosk.service").read_text()
+
+
+def test_systemd_accepts_the_units_and_rates_the_cab_as_confined(tmp_path):
+    analyze = need("systemd-analyze")
+    for unit in DEPLOY.glob("*.service"):  # the programs themselves are not installed here
+        (tmp_path / unit.name).write_text(
+            re.sub(r"(?m)^(Exec\w+)=\S+", r"\1=true", unit.read_text())
+        )
+    verify = [analyze, "verify", *tmp_path.glob("*.service")]
+    assert "cabwise" not in subprocess.run(verify, capture_output=True, text=True).stderr
+    rate = [analyze, "security", "--offline=true", "--threshold=25", tmp_path / "cabwise.service"]
+    subprocess.run(rate, capture_output=True, check=True)
+
+
+def test_a_running_cab_tells_systemd_again_and_again(start, rice_cab, monkeypatch):
+    with (
+        tempfile.TemporaryDirectory() as folder,  # short, as a socket's path must be
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+    ):
+        systemd.bind(f"{folder}/notify")
+        systemd.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"{folder}/notify")
+        monkeypatch.setenv("WATCHDOG_USEC", "400000")
+        start("run", rice_cab, "--port", 0)
+        assert [systemd.recv(100) for _ in range(3)] == [b"READY=1\nWATCHDOG=1"] * 3
+
+
+@pytest.mark.parametrize("python", [11, 13], ids=["bookworm", "trixie"])
+def test_all_that_a_cab_installs_has_a_wheel_for_a_64_bit_pi(python):
+    packages = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
+    own = next(package for package in packages if package["name"] == "cabwise")
+    wanted = [need["name"] for need in own["dependencies"] + own["optional-dependencies"]["can"]]
+    fits = re.compile(
+        rf"-none-any\.whl|-(cp3{python}-cp3{python}|cp3\d+-abi3)-"
+        r".*manylinux(2014|_2_([12]\d|3[0-6]))_aarch64"  # Bookworm has glibc 2.36
+    )
+    for name in wanted:
+        versions = [package for package in packages if package["name"] == name]
+        assert any(fits.search(w["url"]) for v in versions for w in v.get("wheels", ())), name
+        wanted += {d["name"] for v in versions for d in v.get("dependencies", ())} - set(wanted)
+    assert {"onnxruntime", "python-can", "protobuf"} <= set(wanted)
