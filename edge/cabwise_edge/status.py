@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
+    from cabwise_bridge.mapping import Fault
     from cabwise_models.bundle import Bundle
     from cabwise_models.study import Study
     from cabwise_models.verdict import Move, State, Verdict
@@ -24,12 +25,13 @@ class Status:
     working: bool = False  # the study's `working` is known to hold
     values: Mapping[str, float] = field(default_factory=dict)  # smoothed; none for a faulty factor
     signals: Mapping[str, float] = field(default_factory=dict)  # every sound signal, unsmoothed
-    faults: Mapping[str, str] = field(default_factory=dict)  # why each needed signal is at fault
+    faults: Mapping[str, Fault] = field(default_factory=dict)  # of the needed signals
     entered: Mapping[str, float] = field(default_factory=dict)  # given by hand, and in use
+    overridden: frozenset[str] = frozenset()  # entered, though a sensor gives it too
     locked: frozenset[str] = frozenset()
     snooze_left_s: float = 0.0
     hint: tuple[Move, ...] = ()  # silent advice in `ok`, when the regret stays above tolerance
-    island: int | None = None  # the part of the window that the advice aims at
+    aim: tuple[float, ...] | None = None  # the cell that the advice aims at: `toward` for Judge
     alerts: int = 0  # alerts raised since the start: sound the tone when it rises
     position: tuple[float, float] | None = None  # latitude, longitude
     ground_speed_kmh: float | None = None
@@ -38,7 +40,7 @@ class Status:
 
 class Observer(Protocol):
     def observe(self, status: Status) -> None:
-        """Take a status on the loop's thread, twice a second and at each change. Never block."""
+        """Take a status twice a second and at each change, always on the same thread."""
 
     def close(self) -> None:
         """Finish, within a second or two."""
@@ -57,7 +59,7 @@ class Controls(Protocol):
         """Raise no alert for a while. None is the configured time, and 0 ends the snooze."""
 
     def watch(self, names: Iterable[str]) -> None:
-        """Put these signals in each status too, and allow them to be entered."""
+        """Add these signals to each status, and allow them to be entered."""
 
     def switch(self, bundle: Bundle) -> None:
         """Advise from another bundle."""

@@ -1,0 +1,72 @@
+"""cabwise run"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("bundle", type=FILE, required=False)
+@click.option("--serial", metavar="PORT", multiple=True, help="Read signals from a serial port.")
+@click.option(
+    "--broker",
+    metavar="mqtt://HOST:PORT",
+    help="Take signals from this broker, and send it advice and telemetry.",
+)
+@click.option(
+    "--set",
+    "assignments",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Give a signal that has no sensor.",
+)
+@click.option("--machine", metavar="ID", help="The name in MQTT topics.  [default: the host name]")
+@click.option(
+    "--state",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Where history, bundles and entries are kept.  [default: under ~/.local/state/cabwise]",
+)
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65_535),
+    help="The page's port; 0 is any free one.  [default: 8080, or a free one]",
+)
+@click.option(
+    "--telemetry-every",
+    "telemetry_every_s",
+    metavar="SECONDS",
+    type=float,
+    help="Time between telemetry records.  [default: 10]",
+)
+@click.option("--config", "config_path", type=FILE, help="A cab.toml. Options go before it.")
+@click.option("--record", type=FILE, help="Add every input to this file, for `cabwise replay`.")
+@click.option("--sheet", type=FILE, help="A run sheet, to guide a trial strip by strip.")
+@click.option("--trust", metavar="KEY", multiple=True, help="A public key that may send bundles.")
+def run(bundle: Path | None, config_path: Path | None, sheet: Path | None, **options: Any) -> None:
+    """Run the cab until Ctrl-C or SIGTERM.
+
+    BUNDLE is a .cab file, or a study's .toml for a guided trial. Without it, the cab takes the
+    bundle named in cab.toml, or else the one it last used.
+    """
+    from cabwise_edge.stopping import stop_requests
+
+    stopping = stop_requests()
+
+    import logging
+
+    from cabwise_edge.config import load_config
+    from cabwise_edge.service import Service, load_subject
+    from cabwise_models.assignments import parse_assignments
+
+    logging.basicConfig(format="%(message)s")
+    config = load_config(config_path, **options)
+    named = bundle or config.bundle
+    subject = load_subject(Path(named)) if named else None
+    with Service(subject, config, sheet, parse_assignments(options["assignments"])) as service:
+        click.echo(f"Machine: {config.machine}\nCab page: {service.url}")
+        service.run(stopping)

@@ -1,0 +1,158 @@
+"""From noisy readings to values that can be judged. No I/O and no clock."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import median
+
+from cabwise_bridge.readings import Reading
+
+# A missed pulse or a dropped field reads as exactly zero. A real stop goes on reading zero.
+ZERO_BELIEVED_S = 2.5
+ZERO_BELIEVED_READINGS = 3
+
+SMOOTHING_S = 4.0
+MOST_WEIGHT = 0.4  # of one reading among several
+STEP_HOLDS = 2.5  # further from the level than noise takes a reading
+STEP_MEMORY_S = 8.25  # a step is believed when it fills most of this, so after 4 s
+
+
+@dataclass(slots=True)
+class _Channel:
+    """One key of one source."""
+
+    waiting: list[float] = field(default_factory=list)
+    t: float = -math.inf
+    last: float = 0.0
+    zeros: int = 0
+    zero_since: float = 0.0
+
+
+class Sieve:
+    """Boils each tick's raw readings down to one a key: their median, less stray zeros.
+
+    What follows it then costs the same, and behaves the same, at any rate of readings.
+    """
+
+    def __init__(self) -> None:
+        self._keys = self._zero_is_usual = frozenset[str]()
+        self._sources: dict[str, dict[str, _Channel]] = {}
+        self._doubted_until = -math.inf
+
+    def listen(self, keys: Iterable[str], zero_is_usual: Iterable[str] = ()) -> None:
+        """Keep these keys from now on. The next drain gives every key's last value again."""
+        self._keys, self._zero_is_usual = frozenset(keys), frozenset(zero_is_usual)
+        for channels in self._sources.values():
+            for channel in channels.values():
+                channel.waiting = channel.waiting or [channel.last]
+
+    def doubts(self, now: float) -> bool:
+        """Whether a zero is being held back, which may yet turn out to be a stop."""
+        return now <= self._doubted_until
+
+    def take(self, reading: Reading) -> None:
+        channels = self._sources.get(reading.source)
+        if channels is None:
+            channels = self._sources[reading.source] = {}
+        for key, value in reading.values.items():
+            channel = channels.get(key)
+            if channel is None:
+                if key not in self._keys:
+                    continue
+                channel = channels[key] = _Channel()
+            if value or key in self._zero_is_usual:
+                channel.last, channel.zeros = value, 0
+            else:
+                _take_zero(channel, reading.t)
+            channel.t = reading.t
+            channel.waiting.append(channel.last)
+
+    def drain(self) -> list[Reading]:
+        readings: dict[tuple[float, str], dict[str, float]] = {}
+        self._doubted_until = -math.inf
+        for source, channels in self._sources.items():
+            for key, channel in channels.items():
+                if channel.zeros and channel.last:
+                    self._doubted_until = max(self._doubted_until, channel.t + ZERO_BELIEVED_S)
+                if waiting := channel.waiting:
+                    # Of an even number the oldest is left out, so the median is a real reading.
+                    odd = sorted(waiting if len(waiting) % 2 else waiting[1:])
+                    readings.setdefault((channel.t, source), {})[key] = odd[len(odd) // 2]
+                    waiting.clear()
+        return [Reading(t, source, values) for (t, source), values in sorted(readings.items())]
+
+
+def _take_zero(channel: _Channel, t: float) -> None:
+    if not channel.zeros:
+        channel.zero_since = t
+    channel.zeros += 1
+    if channel.zeros >= ZERO_BELIEVED_READINGS and t - channel.zero_since >= ZERO_BELIEVED_S:
+        channel.last = 0.0
+
+
+class Smoother:
+    """One factor's level: it averages noise, ignores spikes, and jumps to a step that lasts."""
+
+    def __init__(self, hold: float) -> None:
+        self.level = math.nan
+        self.unsure = False  # the last reading was far off: a spike, or the start of a step
+        self._reach = STEP_HOLDS * hold
+        self._recent: deque[tuple[float, float]] = deque()
+        self._count = 0  # readings that the level rests on
+
+    def forget(self) -> None:
+        self._recent.clear()
+
+    def take(self, t: float, value: float) -> bool:
+        """Take the value read at `t`, unless it was taken before. True if the level jumped."""
+        recent = self._recent
+        if not recent:
+            recent.append((t, value))
+            return self._jump([value])
+        elapsed_s = t - recent[-1][0]
+        if elapsed_s <= 0:
+            return False
+        recent.append((t, value))
+        while recent[0][0] < t - STEP_MEMORY_S:
+            recent.popleft()
+
+        off = value - self.level
+        self.unsure = abs(off) > self._reach
+        if not self.unsure:
+            self._count += 1
+            weight = -math.expm1(-elapsed_s / SMOOTHING_S)
+            if len(recent) > 1:
+                weight = min(weight, MOST_WEIGHT)
+            self.level += off * max(weight, 1 / self._count)
+            return False
+        # Noise pulls some readings of a step back towards the level, so half as far counts.
+        side = math.copysign(2 / self._reach, off)
+        beyond = [other for _, other in recent if (other - self.level) * side > 1]
+        return 2 * len(beyond) > len(recent) and self._jump(beyond, value)
+
+    def _jump(self, values: list[float], newest: float | None = None) -> bool:
+        if newest is not None:  # on a ramp, the readings left behind do not count
+            values = [value for value in values if abs(value - newest) <= self._reach]
+        self.level, self._count, self.unsure = median(values), len(values), False
+        return True
+
+
+class Latch:
+    """A yes or no that turns only after the other answer has been given for a while."""
+
+    def __init__(self, delay_s: float, value: bool | None = None) -> None:
+        self.value = value
+        self._delay_s = delay_s
+        self._other_since = math.inf
+
+    def reset(self) -> None:
+        self.value = None
+
+    def update(self, now: float, answer: bool, at_once: bool = False) -> bool:
+        if self.value is not None and answer != self.value and not at_once:
+            self._other_since = min(self._other_since, now)
+            if now - self._other_since < self._delay_s:
+                return self.value
+        self.value, self._other_since = answer, math.inf
+        return answer

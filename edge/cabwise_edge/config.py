@@ -1,0 +1,125 @@
+"""cab.toml as a whole, and the command line's options laid over it."""
+
+import re
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
+
+from cabwise_bridge.address import Broker
+from cabwise_bridge.wiring import (
+    Finite,
+    MqttFeed,
+    SerialPort,
+    SignalConfig,
+    SourceConfig,
+    Text,
+    beside,
+    check_wiring,
+)
+from cabwise_edge.alerts import AlertsConfig
+from cabwise_edge.fleet_config import FleetConfig
+from cabwise_edge.screen_config import ScreenConfig
+from cabwise_models.assignments import parse_assignments
+from cabwise_models.errors import InputError
+from cabwise_models.files import state_home
+from cabwise_models.messages import check_machine
+from cabwise_models.toml_file import convert, read_toml
+
+
+def _host_name() -> str:
+    return re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0]).strip("_-")[:64] or "cab"
+
+
+class CabConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    machine: str = field(default_factory=_host_name)
+    bundle: Text | None = None
+    state: Text | None = None
+    record: Text | None = None
+    given: dict[str, Finite] = field(default_factory=dict, name="set")
+    sources: dict[str, SourceConfig] = {}
+    signals: dict[str, SignalConfig] = {}
+    alerts: AlertsConfig = field(default_factory=AlertsConfig)
+    screen: ScreenConfig = field(default_factory=ScreenConfig)
+    fleet: FleetConfig = field(default_factory=FleetConfig)
+
+    @property
+    def state_dir(self) -> Path:
+        return Path(self.state) if self.state else state_home() / "cabs" / self.machine
+
+
+def load_config(
+    path: Path | None = None,
+    *,
+    serial: Sequence[str] = (),
+    broker: str | None = None,
+    assignments: Sequence[str] = (),
+    machine: str | None = None,
+    state: Path | None = None,
+    port: int | None = None,
+    telemetry_every_s: float | None = None,
+    trust: Sequence[str] = (),
+    record: Path | None = None,
+) -> CabConfig:
+    """An option replaces the file's value. `serial`, `assignments` and `trust` add to the file's."""
+    config = CabConfig() if path is None else _read(path)
+    fleet, sources = config.fleet, dict(config.sources)
+    if broker is not None and (fleet.broker is None or fleet.broker.url != broker):
+        fleet = replace(fleet, broker=Broker(broker))  # the file's password is for its own broker
+    ports = {source.port for source in sources.values() if isinstance(source, SerialPort)}
+    for device in dict.fromkeys(serial):
+        if device not in ports:
+            sources[_unused("serial", sources)] = SerialPort(device)
+    if fleet.broker is not None and (broker is not None or not sources):
+        feed = MqttFeed(**asdict(fleet.broker))
+        if feed not in sources.values():
+            sources[_unused("broker", sources)] = feed
+    try:
+        check_wiring(sources, config.signals)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+    if telemetry_every_s is not None:
+        every = {"telemetry_every_s": telemetry_every_s}
+        convert(every, FleetConfig, "--telemetry-every")
+        fleet = replace(fleet, **every)
+    return replace(
+        config,
+        machine=check_machine(config.machine if machine is None else machine),
+        state=config.state if state is None else str(state),
+        record=config.record if record is None else str(record),
+        given=config.given | parse_assignments(assignments),
+        sources=sources,
+        screen=config.screen if port is None else replace(config.screen, port=port),
+        fleet=replace(fleet, keys=(*fleet.keys, *trust)),
+    )
+
+
+def _read(path: Path) -> CabConfig:
+    """The file, with each path in it taken from the file's own folder."""
+    config, folder = convert(read_toml(path), CabConfig, path), path.parent
+
+    def near(file: str | None) -> str | None:
+        return file and str(folder / Path(file).expanduser())
+
+    fleet = config.fleet
+    return replace(
+        config,
+        bundle=near(config.bundle),
+        state=near(config.state),
+        record=near(config.record),
+        sources={name: beside(folder, source) for name, source in config.sources.items()},
+        screen=replace(config.screen, token_file=near(config.screen.token_file)),
+        fleet=replace(
+            fleet,
+            broker=fleet.broker and beside(folder, fleet.broker),
+            keys=tuple(key if key.startswith("ed25519:") else near(key) for key in fleet.keys),
+        ),
+    )
+
+
+def _unused(name: str, sources: dict[str, SourceConfig]) -> str:
+    names = (name, *(f"{name}{number}" for number in range(2, len(sources) + 3)))
+    return next(other for other in names if other not in sources)

@@ -1,0 +1,117 @@
+"""What the cab knows of the machine at each tick: levels, faults, and whether it is working."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from cabwise_bridge.mapping import Fault, Need, Reason, SignalMap, Signals, needs_of
+from cabwise_bridge.wiring import STALE_S, SignalConfig
+from cabwise_edge.conditioning import Latch, Sieve, Smoother
+from cabwise_models.study import Study
+from cabwise_models.verdict import State, Verdict
+
+WORK_CONFIRMED_S = 0.75
+TREND_S = 3.0
+FORESIGHT = 2.0  # trends ahead
+
+
+class Picture(Struct, frozen=True):
+    signals: dict[str, float]
+    levels: dict[str, float]  # of the factors that are sound, in the study's order
+    faults: dict[str, Fault]  # of the factors and the inputs of `working`
+    overridden: frozenset[str]
+    working: bool | None  # None while an input of `working` is at fault
+    jumped: bool  # a level has just taken a step
+    sure: bool  # no level may be about to
+
+
+def work_rule(study: Study, values: Mapping[str, float], faults: dict[str, Fault]) -> bool | None:
+    """Whether `working` holds, or None if that is unknown. Then `faults` has the reason."""
+    if study.working is None:
+        return True
+    if not study.working.names.isdisjoint(faults):
+        return None
+    answer = study.working(values)
+    if math.isnan(answer):
+        faults.update({name: Fault(name, Reason.IMPOSSIBLE) for name in study.working.names})
+        return None
+    return bool(answer)
+
+
+def no_signal(faults: Mapping[str, Fault]) -> Verdict:
+    return Verdict(State.NO_SIGNAL)
+
+
+class Senses:
+    def __init__(
+        self,
+        study: Study,
+        config: Mapping[str, SignalConfig],
+        sieve: Sieve,
+        watched: Iterable[str] = (),
+    ) -> None:
+        self._study, self._config, self._sieve = study, config, sieve
+        self._smoothers = {factor.name: Smoother(factor.hold) for factor in study.factors}
+        self._work_inputs = sorted(study.working.names) if study.working else []
+        self._needed = {*study.factor_names, *self._work_inputs}
+        self._working = Latch(WORK_CONFIRMED_S)
+        self._trend: deque[tuple[float, dict[str, float]]] = deque()
+        self.memory_s = max([STALE_S, *(signal.stale_s for signal in config.values())])
+        self.watch(watched)
+
+    def watch(self, names: Iterable[str]) -> None:
+        self.map = SignalMap(self._config, [*needs_of(self._study), *map(Need, names)])
+        nothing = self.map.read(math.inf)
+        self.names = (*nothing.values, *nothing.faults)  # of every signal, formulas' inputs too
+        near_zero = [f.name for f in self._study.factors if f.low <= 0 <= f.high]
+        self._sieve.listen(self.map.keys, near_zero)
+
+    def look(self, now: float, entered: Mapping[str, float]) -> Picture:
+        for reading in self._sieve.drain():
+            self.map.take(reading)
+        found = self.map.read(now, entered)
+        values, times = found.values, found.times
+        faults = {name: fault for name, fault in found.faults.items() if name in self._needed}
+        was_working, working = self._working.value, self._is_working(now, found, faults)
+
+        levels, jumped, sure = {}, False, not self._sieve.doubts(now)
+        for name, smoother in self._smoothers.items():
+            if name in values:
+                before = smoother.level
+                if name in entered or (working and was_working is False):
+                    smoother.forget()
+                jumped |= smoother.take(times[name], values[name]) and smoother.level != before
+                levels[name] = smoother.level
+                sure &= not smoother.unsure
+
+        self._trend.append((now, values))
+        while self._trend[0][0] < now - TREND_S:
+            self._trend.popleft()
+        overridden = frozenset(entered.keys() & self.map.read(now).values if entered else ())
+        return Picture(values, levels, faults, overridden, working, jumped, sure)
+
+    def leaving_work(self) -> bool:
+        """Whether the last seconds, carried on, end the pass: the run into a headland."""
+        if self._study.working is None:
+            return False
+        before, latest = self._trend[0][1], self._trend[-1][1]
+        ahead = {
+            name: latest[name] + FORESIGHT * (latest[name] - before.get(name, latest[name]))
+            for name in self._work_inputs
+        }
+        return not (self._study.working(latest) and self._study.working(ahead))
+
+    def _is_working(self, now: float, found: Signals, faults: dict[str, Fault]) -> bool | None:
+        answer, inputs = work_rule(self._study, found.values, faults), self._work_inputs
+        if answer is None:
+            self._working.reset()
+            return None
+        if answer == self._working.value:
+            return self._working.update(now, answer)
+        # Time runs by the oldest input, so one wild reading is never enough. A zero has already
+        # had its wait in the sieve.
+        read_at = max(min((found.times[name] for name in inputs), default=now), now - STALE_S)
+        stopped = not answer and any(found.values[name] == 0 for name in inputs)
+        return self._working.update(read_at, answer, at_once=stopped)

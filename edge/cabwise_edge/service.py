@@ -1,0 +1,99 @@
+"""A running cab: sources, loop, screen and fleet, started in order and closed in reverse."""
+
+import gc
+import logging
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from pathlib import Path
+
+from cabwise_bridge.recording import Recorder
+from cabwise_bridge.sources import open_sources
+from cabwise_edge import state_dir
+from cabwise_edge.config import CabConfig
+from cabwise_edge.entries import Entries, check_given
+from cabwise_edge.fleet import Fleet
+from cabwise_edge.loop import Loop
+from cabwise_edge.screen import Screen
+from cabwise_edge.shelf import Shelf
+from cabwise_edge.source_log import SourceLog
+from cabwise_models.bundle import Bundle, load_bundle
+from cabwise_models.errors import InputError
+from cabwise_models.shipped import locate
+from cabwise_models.study import Study
+from cabwise_models.study_file import load_study
+
+log = logging.getLogger(__name__)
+
+
+def load_subject(path: Path) -> Bundle | Study:
+    """A bundle to advise from, or a study alone, for a guided trial."""
+    found = locate(path, ".toml")
+    return load_study(found) if found.suffix.lower() == ".toml" else load_bundle(found)
+
+
+class Service:
+    """Use it in a `with` block. `typed` are the names given by --set, which must be signals."""
+
+    def __init__(
+        self,
+        subject: Bundle | Study | None,
+        config: CabConfig,
+        sheet: Path | None = None,
+        typed: Collection[str] = (),
+    ) -> None:
+        with ExitStack() as stack:
+            folder = stack.enter_context(state_dir.claim(config.state_dir, bool(config.state)))
+            shelf = Shelf(folder)
+            given = subject.study if isinstance(subject, Bundle) else subject
+            if not isinstance(subject, Study):
+                subject = shelf.start(subject)
+            if subject is None:
+                raise InputError(
+                    "No bundle is installed in this cab yet. Name one, as in: cabwise run rice.cab"
+                )
+            study = subject if isinstance(subject, Study) else subject.study
+
+            self.loop = loop = Loop(subject, config, Entries(folder / "entries.json", config.given))
+            stack.callback(loop.close)
+            # The operator may since have chosen a bundle that these values are not meant for.
+            if given is None or given.name == study.name:
+                check_given(study, loop.signal_names, config.given, typed)
+
+            sources = open_sources(config.sources, config.signals, config.machine, loop.inbox)
+            if not sources:
+                log.warning("No source of signals is given. Add --serial, --broker or --config.")
+            if config.record:
+                recorder = Recorder(Path(config.record))
+                stack.callback(recorder.close)
+                loop.add_recorder(recorder.write)
+
+            mapped = {*config.signals, *config.given}
+            fleet = Fleet(config.fleet, config.machine, folder, loop, shelf, mapped)
+            stack.callback(fleet.close)
+            loop.add_observer("uplink", fleet.observe)
+
+            screen = Screen(config.screen, folder, loop, shelf, fleet.record, fleet.notices)
+            stack.callback(screen.close)
+            if sheet is not None:
+                screen.load_sheet(given or study, sheet)
+            loop.add_observer("screen", screen.observe)
+            self.url: str = screen.url
+
+            source_log = SourceLog(sources)
+            stack.callback(source_log.close)
+            loop.add_observer("log of sources", source_log.observe)
+            stack.callback(loop.close)  # again, so that observers have all before they close
+            for source in sources:
+                source.start()
+                stack.callback(source.stop)
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> "Service":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        gc.freeze()  # all that start-up made lives to the end, so collections need not walk it
+        self.loop.run(stopping)
