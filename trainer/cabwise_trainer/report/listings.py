@@ -1,0 +1,69 @@
+"""Tables that the report works out for itself from an analysis."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from cabwise_models.judge import Judge
+from cabwise_models.optimum import robust_optimum
+from cabwise_trainer.results import Analysis, ResponseAnalysis
+
+LISTED_RUNS = 60
+NOTABLE_RUNS = 5
+
+
+@dataclass(frozen=True)
+class AtConditions:
+    settings: dict[str, float]  # only the conditions, where they were never tested
+    predicted: list[float]
+    widening: float
+
+
+def by_conditions(analysis: Analysis) -> list[AtConditions]:
+    """The recommendation at each condition's ends and middle: crossed for two, else one by one."""
+    study, window, held = analysis.study, analysis.bundle.window, analysis.optima.held
+    levels = {
+        factor.name: sorted({axis[0], axis[(len(axis) - 1) // 2], axis[-1]})
+        for factor, axis in zip(study.factors, window.grid.axes, strict=True)
+        if not factor.is_setting
+    }
+    cases = [
+        held | {name: value}
+        for name, values in levels.items()
+        for value in values[:: len(values) - 1]
+    ]
+    if 0 < len(levels) <= 2:
+        cases = [dict(zip(levels, values, strict=True)) for values in product(*levels.values())]
+    rows = []
+    for at in cases:
+        widening = float(window.scale[window.section(at)].item())
+        if np.isfinite(widening):
+            point = robust_optimum(window, analysis.bundle.surfaces, at)
+            predicted = [float(r.predict(point[None])[0]) for r in analysis.responses.values()]
+            rows.append(AtConditions(study.named(point), predicted, widening))
+        else:
+            rows.append(AtConditions(at, [], widening))
+    return rows
+
+
+def cost_per_hectare(analysis: Analysis) -> float | None:
+    """At the recommendation, if the study has prices."""
+    if analysis.study.money is None:
+        return None
+    settings = analysis.optima.found["robust"].settings
+    estimate = Judge(analysis.bundle).estimate([settings[n] for n in analysis.study.factor_names])
+    return estimate.cost_per_ha if estimate else None
+
+
+def notable_runs(result: ResponseAnalysis) -> list[int]:
+    """Places in the diagnostics of the most influential runs, and of the worst fitted one."""
+    found = result.regression.diagnostics
+    influential = np.argsort(-np.nan_to_num(found.cooks_distance), kind="stable")[:NOTABLE_RUNS]
+    worst = int(np.nan_to_num(np.abs(found.studentised)).argmax())
+    return list(dict.fromkeys([*influential.tolist(), worst]))
+
+
+def origin(analysis: Analysis, run: int) -> str:
+    """A run's file and row, without the folders: a report is passed on to other people."""
+    return analysis.runs.origins[run].replace("\\", "/").rpartition("/")[2]
