@@ -93,7 +93,7 @@ class Wording:
 
     def fault(self, study: Study, fault: Fault) -> str:
         """Which signal is at fault, and how."""
-        value = "" if fault.value is None else f" ({plain(fault.value, 4)})"
+        value = "" if fault.value is None else f" ({plain(fault.value)})"
         return self.say(f"fault.{fault.reason}", label=self.label(study, fault.signal)) + value
 
     def faults(self, study: Study, faults: Mapping[str, Fault]) -> list[str]:

@@ -3,7 +3,7 @@
 import { byId, fillButtons } from "./dom.js";
 import { checkPanel, checksPanel, stripPanel, trialPanel } from "./fieldwork.js";
 import { drawBanner, drawInstrument } from "./instrument.js";
-import { menuPanel, noticesPanel, signalPanel } from "./menu.js";
+import { menuPanel, noticesPanel, predictionsPanel, signalPanel } from "./menu.js";
 import { open, send } from "./panel.js";
 import { choices, choose, get, loadWords, say, wording } from "./runtime.js";
 import { sound } from "./tone.js";
@@ -104,6 +104,9 @@ async function poll() {
 }
 
 byId("strip").onclick = () => open(noticesPanel);
+byId("figures").onclick = ({ target }) => {
+  if (target.closest("[data-name^=predicted], [data-name=more]")) open(predictionsPanel);
+};
 byId("gauges").onclick = ({ target }) => {
   const gauge = target.closest(".gauge");
   if (gauge) open(signalPanel(gauge.dataset.name));

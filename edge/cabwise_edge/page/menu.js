@@ -63,6 +63,13 @@ export async function noticesPanel() {
   return { title: say("menu.notices"), lines, live: true };
 }
 
+export async function predictionsPanel() {
+  const lines = (await get("predictions")).map(({ label, reading, unit, note }) =>
+    line(`${label}: ${reading} ${unit} (${note})`, "key"),
+  );
+  return { title: say("menu.figures"), lines, live: true };
+}
+
 function displayChoices() {
   const theme = choices.theme === "day" ? "night" : "day";
   const codes = Object.keys(wording.languages);

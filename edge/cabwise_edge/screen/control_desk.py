@@ -7,6 +7,7 @@ from cabwise_edge import notation
 from cabwise_edge.notation import plain, with_unit
 from cabwise_edge.screen import bodies
 from cabwise_edge.screen.cab import Cab, Handler
+from cabwise_edge.screen.figures import predictions
 from cabwise_edge.screen.trial_desk import TrialDesk
 from cabwise_edge.status import Status
 from cabwise_edge.wording import Wording
@@ -20,6 +21,7 @@ class ControlDesk:
     def routes(self) -> dict[str, Handler]:
         return {
             "GET /api/signals": self._signals,
+            "GET /api/predictions": lambda request, words: predictions(self._cab.status, words),
             "GET /api/bundles": self._bundles,
             "POST /api/snooze": self._snooze,
             "POST /api/enter": self._enter,

@@ -13,7 +13,7 @@ from cabwise_models.verdict import Estimate, State
 
 TREND_STEP_S = 3.0
 TREND_POINTS = 60
-MOST_PREDICTIONS = 4
+MOST_PREDICTIONS = 2  # the rest are a touch away
 NO_FIGURE = "–"
 
 
@@ -51,11 +51,18 @@ class Trend:
         return [None if v is None else round(0.5 + (v - middle) / span, 2) for v in values]
 
 
+def predictions(status: Status, words: Wording) -> list[Figure]:
+    return [_prediction(r, status.verdict.estimate, words) for r in status.study.responses]
+
+
 def advice_figures(status: Status, trend: Trend, words: Wording) -> list[Figure]:
     study, estimate = status.study, status.verdict.estimate
     if status.bundle is None:
         return []
-    figures = [_prediction(r, estimate, words) for r in study.responses[:MOST_PREDICTIONS]]
+    figures = predictions(status, words)
+    if (hidden := len(figures) - MOST_PREDICTIONS) > 0:
+        more = Figure("more", words.say("figure.more"), f"+{hidden}", note=words.say("figure.touch"))
+        figures[MOST_PREDICTIONS:] = [more]
     heights = trend.heights(3 * (study.responses[0].tolerance or 1))
     note = words.say("figure.trend_span", minutes=round(TREND_STEP_S * TREND_POINTS / 60))
     figures.insert(1, Figure("trend", words.say("figure.trend"), "", note=note, trend=heights))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cabwise_edge import notation
 from cabwise_edge.fieldwork.drive import astray
@@ -54,13 +55,15 @@ def aim_gauges(
 ) -> list[Gauge]:
     """For a strip, each window is one hold either side of its aim."""
     asked = {factor.name for factor in astray(study, values, aim)}
-    spans = {
-        f.name: (aim[f.name] - f.hold, aim[f.name] + f.hold) for f in study.factors if f.name in aim
-    }
-    return [
-        _gauge(f, status, values, spans.get(f.name), aim.get(f.name), asked, words)
-        for f in study.factors
-    ]
+    gauges = []
+    for factor in study.factors:
+        target = aim.get(factor.name)
+        span = None if target is None else (target - factor.hold, target + factor.hold)
+        gauge = _gauge(factor, status, values, span, target, asked, words)
+        if target is not None and not gauge.asked:
+            gauge = replace(gauge, target_text=f"✓ {plain(target)}")
+        gauges.append(gauge)
+    return gauges
 
 
 def _gauge(
@@ -78,10 +81,7 @@ def _gauge(
         reading = words.say(f"gauge.{fault.reason if fault else 'missing'}")
     else:
         reading = plain(value) if name in status.entered else notation.reading(factor, value)
-    target_text = ""
-    if target is not None and value is not None:
-        held = name not in asked and abs(target - value) <= factor.hold
-        target_text = f"{'✓' if held else '▲' if target > value else '▼'}\u00a0{plain(target)}"
+    mark = "" if value is None or target is None else "▲" if target > value else "▼"
     tags = {
         "entered": name in status.entered,
         "locked": name in status.locked,
@@ -102,7 +102,7 @@ def _gauge(
         reading=reading,
         span=span,
         target=target,
-        target_text=target_text,
+        target_text="" if target is None else f"{mark} {plain(target)}",
         asked=name in asked,
         entered=tags["entered"],
         locked=tags["locked"],
