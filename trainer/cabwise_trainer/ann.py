@@ -16,7 +16,8 @@ FIRST_DECAY = 0.01
 DECAY_RANGE = (1e-7, 10.0)
 STEPS_A_ROUND = 7
 JACOBIAN_VALUES = 200_000
-SETTLED = 0.5  # a change in -2 log evidence too small to train on for
+RESTARTED_POINTS = 5000  # over all restarts: many points leave few poor minima
+SETTLED = 0.5  # a change in -2 log evidence, for each 200 points, too small to train on for
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,12 @@ def train(
     shape = Shape((lessons.x.shape[2], *hidden, 1))
     lessons, mean, spread = lessons.standardised()
     count = len(lessons)
-    entrants = lessons[np.repeat(np.arange(count), effort.restarts)]
+    restarts = min(effort.restarts, max(2, RESTARTED_POINTS // lessons.y.shape[1]))
+    entrants = lessons[np.repeat(np.arange(count), restarts)]
     weights = shape.random_weights(len(entrants), rng)
     decay = np.full(len(entrants), FIRST_DECAY)
     cost, _ = _regularise(shape, weights, decay, entrants, effort.heats)
-    winners = cost.reshape(count, -1).argmin(axis=1) + effort.restarts * np.arange(count)
+    winners = cost.reshape(count, -1).argmin(axis=1) + restarts * np.arange(count)
     weights, decay = weights[winners], decay[winners]
     _, freedom = _regularise(shape, weights, decay, lessons, effort.finals)
     return Networks(shape, weights, mean, spread, decay, freedom)
@@ -93,7 +95,10 @@ def _regularise(
     """Improve `weights` and `decay` in place. Gives -2 log evidence and the freedom used."""
     cost, freedom = np.full(len(lessons), np.inf), np.zeros(len(lessons))
     damping = np.full(len(lessons), FIRST_DAMPING)
-    live = np.arange(len(lessons))
+    live, enough = (
+        np.arange(len(lessons)),
+        SETTLED * (lessons.counts > 0).sum(axis=1).clip(200) / 200,
+    )
     for _ in range(rounds):
         before = cost.copy()
         for batch in batches(len(live), shape.weight_count * lessons.y.shape[1]):
@@ -103,7 +108,7 @@ def _regularise(
                 shape, weights[at], part, decay[at], damping[at], STEPS_A_ROUND
             )
             cost[at], freedom[at], decay[at] = _evidence(shape, weights[at], decay[at], part)
-        live = live[np.abs(before[live] - cost[live]) > SETTLED]
+        live = live[np.abs(before[live] - cost[live]) > enough[live]]
     return cost, freedom
 
 

@@ -74,6 +74,15 @@ def analyse_regression(sample: Sample, design: LeastSquares, fit: Fit) -> Regres
     )
 
 
+def joint_p(sample: Sample, design: LeastSquares, factor: int) -> float:
+    """One F test of every term that holds the factor."""
+    terms, residuals = sample.powers[:, factor] > 0, design.residuals(sample.y)
+    values = design.fit(sample.y).coefficients[terms]
+    ss = values @ np.linalg.solve(design.covariance()[np.ix_(terms, terms)], values)
+    error = anova_row("Residual", design.dof, float(residuals @ residuals))
+    return anova_row("Factor", len(values), float(ss), error).p
+
+
 def _lack_of_fit(
     sample: Sample, error: AnovaRow, within_ss: float
 ) -> tuple[tuple[AnovaRow, ...], str]:

@@ -73,23 +73,23 @@ def _shape(fitted: Fitted) -> Iterator[Caution]:
     if matrix is None or goal not in ("min", "max"):
         return
     settings = [factor.is_setting for factor in fitted.sample.study.factors]
-    bends = np.linalg.eigvalsh(matrix[np.ix_(settings, settings)])
+    bends = np.asarray(np.linalg.eigvalsh(matrix[np.ix_(settings, settings)]))
     flat = max(FLAT_SHARE * np.abs(bends).max(), 0.01 * fitted.adjusted.std())
     shape = shape_of(bends, flat)
     if shape == "saddle":
         yield Caution(
             "saddle",
-            f"The quadratic surface of {name} is a saddle, so its level point is no optimum and the "
-            "best settings lie at an edge. Confirm them with a strip; to gain more, run a new trial "
-            "around that edge.",
+            f"The quadratic surface of {name} is a saddle, so its level point is no optimum and "
+            "its best lies at an edge. Confirm the advice with a strip; to gain more, run a new "
+            "trial around the recommended settings.",
         )
     elif shape == ("maximum" if goal == "min" else "minimum"):
         form = "a dome" if goal == "min" else "a bowl (an upturned dome)"
         yield Caution(
             "dome",
-            f"The quadratic surface of {name} is {form}: it is worst in the middle and seems to "
-            "improve without end toward the edges, which no machine does. Never use its equation "
-            "outside the trial, and confirm the recommended edge with a strip.",
+            f"The quadratic surface of {name} is {form}: it seems to improve without end toward "
+            "the edges, which no machine does. Never use its equation outside the trial, and "
+            "confirm the advice with a strip.",
         )
 
 
@@ -99,14 +99,21 @@ def _fit(fitted: Fitted, result: ResponseAnalysis, runs: Runs) -> Iterator[Cauti
         step = "Try log = true or a narrower range, and confirm the advice with a strip."
         if fitted.decision == "ann":
             step = "The ANN decides instead, so do not rely on the equation."
+        test = f"F {regression.lack_of_fit_f:.3g}, p {regression.lack_of_fit_p:.2g}"
         yield Caution(
             "lack_of_fit",
-            f"The RSM of {name} shows lack of fit (F {regression.lack_of_fit_f:.3g}, "
-            f"p {regression.lack_of_fit_p:.2g}): it misses by more than repeated runs differ. {step}",
+            f"The RSM of {name} shows lack of fit ({test}): it misses by more than repeated runs "
+            f"differ. {step}",
         )
     sizes = np.nan_to_num(np.abs(regression.diagnostics.studentised))
-    if fitted.decision == "rsm" and sizes.max() > regression.diagnostics.outlier_limit:
-        worst = int(sizes.argmax())
+    worst = int(sizes.argmax())
+    misses = {
+        model: abs(learner.held_out[worst] - fitted.measured[worst])
+        for model, learner in result.cv.learners.items()
+    }
+    # A run that the network foresees is a sharp feature of the surface, and no mistake.
+    foreseen = fitted.decision == "ann" and misses["ann"] < 0.7 * misses["rsm"]
+    if sizes[worst] > regression.diagnostics.outlier_limit and not foreseen:
         yield Caution(
             "outlier",
             f"{runs.origins[result.rows[worst]]}: {name} is far from what the other runs imply. "
@@ -131,16 +138,14 @@ def _validation(result: ResponseAnalysis) -> Iterator[Caution]:
 
 
 def rival_cautions(result: ResponseAnalysis) -> Iterator[Caution]:
-    rmse = {name: learner.scores.rmse for name, learner in result.cv.learners.items()}
-    rivals = [name for name in rmse if name in LEARNER_NAMES]
-    if not rivals:
+    """A clear win is by 5%, and by more than the luck of the folds."""
+    learners, model = result.cv.learners, result.decision_model
+    rmse = {name: learner.scores.rmse for name, learner in learners.items()}
+    best = min((name for name in rmse if name in LEARNER_NAMES), key=rmse.__getitem__, default=None)
+    if best is None or predicts_nothing(result):
         return
-    best, model = min(rivals, key=rmse.__getitem__), result.decision_model
-    low, high = (
-        result.cv.learners[model].intervals["rmse"][0],
-        result.cv.learners[best].intervals["rmse"][1],
-    )
-    if rmse[best] < CLEAR_WIN * rmse[model] and not high >= low:
+    apart = learners[best].intervals["rmse"][1] < learners[model].intervals["rmse"][0]
+    if apart and rmse[best] < CLEAR_WIN * rmse[model]:
         yield Caution(
             "better_learner",
             f"{LEARNER_NAMES[best]} predicts {result.response.name} clearly better than the "

@@ -109,12 +109,8 @@ def _dependence(
         layers = [(matrix[few], bias[few]) for matrix, bias in surface.draws.layers]
         surface = replace(surface, draws=NetworkDraws(layers))
     for factor, name in enumerate(study.factor_names):
-        tried = fitted.sample.points[:, factor]
-        ends = np.clip([study.lows[factor], study.highs[factor]], tried.min(), tried.max())
-        values, moved = (
-            np.linspace(*ends, DEPENDENCE_VALUES),
-            np.arange(len(study.factors)) == factor,
-        )
+        values = fitted.sample.sweep(factor, DEPENDENCE_VALUES)
+        moved = np.arange(len(study.factors)) == factor
         rows = []
         for value in values:
             mean, part = (

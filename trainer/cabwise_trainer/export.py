@@ -1,4 +1,4 @@
-"""Both models as ONNX, through skl2onnx: float32, natural units in and out, proven by onnxruntime."""
+"""Both models as ONNX, through skl2onnx: float32, in natural units, proven by onnxruntime."""
 
 import numpy as np
 from onnx import ModelProto, helper
@@ -15,8 +15,7 @@ from cabwise_models.study import Study
 from cabwise_trainer.fitting import Fitted
 
 OPSETS = {"": 17, "ai.onnx.ml": 1}  # onnx's own default is newer than onnxruntime accepts
-PARITY = 2e-3  # of the response's spread
-FLOAT32_ERROR = 2e-6  # of its size
+PARITY = 1e-3  # of the response's range
 
 
 def export(fitted: Fitted, model: str) -> bytes:
@@ -74,11 +73,14 @@ def _prove_parity(fitted: Fitted, model: str, onnx: bytes) -> None:
     spread = np.random.default_rng(0).uniform(-1, 1, (200, len(study.factors)))
     points = np.vstack([fitted.sample.points[:200], study.decode(spread)])
     expected = fitted.predict(model, points)
-    allowed = PARITY * (fitted.measured.std() + expected.std()) + FLOAT32_ERROR * np.abs(expected)
-    if not (np.abs(Model(onnx)(points) - expected) <= allowed).all():
-        factor = study.factors[int(np.argmax(np.abs(study.centre) / study.half_range))]
-        raise InputError(
-            f"The cab's 32-bit numbers cannot reproduce the {model.upper()} of {fitted.name}. Check "
-            f"that each range matches the runs. If that of {factor.name} is narrow for its size, "
-            "measure it from a nearer zero."
-        )
+    if np.abs(Model(onnx)(points) - expected).max() <= PARITY * max(
+        np.ptp(fitted.measured), np.ptp(expected)
+    ):
+        return
+    sizes = study.named(np.abs(study.centre) / study.half_range)
+    sizes[fitted.name] = abs(fitted.measured.mean()) / fitted.measured.std()
+    raise InputError(
+        f"The cab's 32-bit numbers cannot reproduce the {model.upper()} of {fitted.name}: "
+        f"{max(sizes, key=sizes.__getitem__)} varies too little for its size. Measure it from a "
+        "nearer zero, with a formula that subtracts a constant."
+    )

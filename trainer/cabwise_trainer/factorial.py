@@ -1,4 +1,4 @@
-"""The classical analysis of a replicated full factorial: every interaction, and Duncan's letters."""
+"""A replicated full factorial: the ANOVA of every interaction, and Duncan's letters."""
 
 import math
 from collections.abc import Sequence

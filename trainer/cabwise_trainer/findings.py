@@ -74,19 +74,19 @@ def deepen(
 
 def economies(fitted: Fitted, options: Options) -> Iterator[str]:
     """What was cut down for this trial's size, in words."""
-    sample, name, folds = fitted.sample, fitted.name, fitted.plan.folds
-    size = f"{len(sample):,} runs at {sample.cell_count:,} distinct settings"
-    if not folds:
-        yield f"{name}: no run can be held out without losing rank, so the RSM decides untested."
+    sample = fitted.sample
+    if not fitted.plan.folds:
+        yield f"{fitted.name}: no run can be held out without losing rank, so the RSM decides."
+    cuts = []
     if len(fitted.taught) < len(sample):
-        yield f"{name}: with {size}, the ANN learns from a random {len(fitted.taught):,} of the runs."
-    if options.quick:
-        return
-    rivals = benchmark.rivals_for(sample)
-    if "svr" not in rivals:
-        left_out = "SVR, GPR and the ensemble" if rivals else "ridge, SVR, GPR and the ensemble"
-        yield f"{name}: with {size}, {left_out} are left out as too slow."
-    if sample.cell_count > validation.MOST_CONDITIONS:
-        yield f"{name}: with {size}, leave-one-condition-out is left out as too slow."
-    elif sample.cell_count > validation.MOST_CONDITIONS_FOR_ALL:
-        yield f"{name}: with {size}, leave-one-condition-out covers only the RSM and ridge."
+        cuts.append(f"the ANN learns from a random {len(fitted.taught):,} of them")
+    if not options.quick:
+        if "svr" not in (rivals := benchmark.rivals_for(sample)):
+            cuts.append(f"{'' if rivals else 'ridge, '}SVR, GPR and the ensemble are left out")
+        if not validation.can_leave_conditions_out(sample):
+            cuts.append("leave-one-condition-out is left out")
+        elif sample.cell_count > validation.MOST_CONDITIONS_FOR_ALL:
+            cuts.append("leave-one-condition-out covers only the RSM and ridge")
+    if cuts:
+        size = f"{len(sample):,} runs at {sample.cell_count:,} distinct settings"
+        yield f"{fitted.name}: with {size}, {'; '.join(cuts)}."

@@ -51,7 +51,7 @@ def svr(lessons: Lessons, queries: Floats) -> Floats:
     _, mean, spread = lessons.standardised()
     # C and epsilon carry the response's unit: bring its spread to between 5 and 50.
     unit = 10 ** np.floor(np.log10(spread / 5))
-    y = (lessons.y - mean) / unit
+    y = (lessons.y - mean) / unit * (lessons.counts > 0)
     within, across = _squared_distances(lessons, queries)
     predictions = []
     for gamma in SVR_GAMMAS:

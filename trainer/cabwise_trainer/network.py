@@ -107,6 +107,6 @@ def _step(jacobian: Floats, downhill: Floats, ridge: Floats) -> Floats:
     gram = smaller_gram(jacobian)
     np.einsum("nii->ni", gram)[...] += ridge[:, None]
     if gram.shape[1] == jacobian.shape[1]:
-        return np.linalg.solve(gram, downhill)[..., 0]
+        return np.asarray(np.linalg.solve(gram, downhill)[..., 0])
     through_points = jacobian @ np.linalg.solve(gram, jacobian.mT @ downhill)  # Woodbury's identity
     return np.asarray((downhill - through_points)[..., 0] / ridge[:, None])

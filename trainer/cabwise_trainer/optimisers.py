@@ -1,6 +1,6 @@
 """The best settings by each method, all on tested ground and by the same objective."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -39,7 +39,9 @@ class Optimiser:
     ) -> None:
         self._fits, self._window, self._ground, self._options = fits, window, ground, options
         self._study, self._objective = window.study, Objective(window.study)
-        self._held = _held_conditions(window, options.at)
+        self._held = (
+            self._study.conditions_at(options.at) if options.at else window.usual_conditions()
+        )
 
     def optima(self, surfaces: Sequence[Surface]) -> Optima:
         window, held, study = self._window, self._held, self._study
@@ -133,10 +135,13 @@ class Optimiser:
         cells = rng.permutation(on_grid.advisable_cells(window, held))[:STARTS]
         trail = placed(method(fitness, study.code(window.grid.points(cells))[:, free], rng).points)
         values = predict(trail)
-        history = self._fits[0].shown(values[:, 0])
-        if len(self._fits) > 1:
-            history = self._objective.desirability(values.T)
-        return replace(self._describe(self._ground.pull_in(trail[-1]), predict), history=history)
+        several = len(self._fits) > 1
+        best = (
+            self._objective.desirability(values.T) if several else self._fits[0].shown(values[:, 0])
+        )
+        return replace(
+            self._describe(self._ground.pull_in(trail[-1]), predict), history=np.asarray(best)
+        )
 
     def _describe(
         self, point: Floats, predict: on_grid.Predict, surfaces: Sequence[Surface] = ()
@@ -167,14 +172,3 @@ class Optimiser:
             extents.append({f.name: (low[f.name], high[f.name]) for f in self._study.settings})
         points = np.vstack([np.empty((0, len(self._study.factors))), *(i.points for i in islands)])
         return Region(percent / 100 if percent else CONFIDENCE, points, tuple(extents))
-
-
-def _held_conditions(window: Window, given: Mapping[str, float]) -> dict[str, float]:
-    """Mid-range, unless the trial never went there: then the nearest conditions that it tested."""
-    study, held = window.study, window.study.conditions_at(given)
-    if np.isfinite(window.excess[window.section(held)]).any():
-        return held
-    points = window.grid.points(on_grid.advisable_cells(window, given))
-    columns = [not factor.is_setting for factor in study.factors]
-    nearest = study.named(points[np.sum(study.code(points)[:, columns] ** 2, axis=1).argmin()])
-    return {name: given.get(name, nearest[name]) for name in held}

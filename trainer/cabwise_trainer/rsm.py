@@ -48,7 +48,7 @@ class LeastSquares:
             return np.asarray(columns.mean(axis=0, keepdims=True))
         sums = np.zeros((len(self._sizes), columns.shape[1]))
         np.add.at(sums, self._blocks, columns)
-        return sums / self._sizes.clip(1)[:, None]
+        return np.asarray(sums / self._sizes.clip(1)[:, None])
 
     def solve(self, y: Floats) -> tuple[Floats, Floats, Floats]:
         """Coefficients, block effects and residuals, each with a column for each of `y`'s."""

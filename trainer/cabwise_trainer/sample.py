@@ -65,6 +65,13 @@ class Sample:
     def matrix(self, rows: Ints | slice = slice(None)) -> Floats:
         return model_matrix(self.coded[rows], self.powers)
 
+    def sweep(self, factor: int, count: int) -> Floats:
+        """Even steps across the factor's range, as far as the runs reach."""
+        tried = self.points[:, factor]
+        ends = [self.study.lows[factor], self.study.highs[factor]]
+        low, high = np.clip(ends, tried.min(), tried.max()).tolist()
+        return np.linspace(float(low), float(high), count)
+
     def natural(self, values: Floats) -> Floats:
         """From the models' scale to the response's own unit."""
         return np.exp(np.minimum(values, MAX_LOG)) if self.response.log else values

@@ -87,7 +87,8 @@ def genetic_algorithm(fitness: Fitness, starts: Floats, rng: np.random.Generator
     each, brood = np.arange(RESTARTS)[:, None], (RESTARTS, POPULATION - ELITE)
     while record.goes_on():
         ranked = population[each, np.argsort(-values, axis=1, kind="stable")]
-        mother, father = ranked[each, rng.choice(POPULATION, (2, *brood), p=wheel / wheel.sum())]
+        parents = ranked[each, rng.choice(POPULATION, (2, *brood), p=wheel / wheel.sum())]
+        mother, father = np.asarray(parents)
         crossed = rng.random((*brood, 1)) < CROSSOVER_FRACTION
         children = np.where(crossed & (rng.random(mother.shape) < 0.5), father, mother)
         # Jumps of every size, so that one population both explores and polishes.

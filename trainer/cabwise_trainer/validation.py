@@ -22,7 +22,8 @@ from cabwise_trainer.scores import interval_of_mean, score
 CLEAR_WIN = 0.95  # of the other's RMSE
 WITH_INTERVALS = ("r2", "rmse", "mae", "nrmse", "bias")
 MOST_CONDITIONS = 200  # to leave out one at a time
-MOST_CONDITIONS_FOR_ALL = 60  # beyond which only the RSM and ridge are put through that
+MOST_REFITTED_RUNS = 300_000  # over all those folds
+MOST_CONDITIONS_FOR_ALL = 64  # beyond which only the RSM and ridge are put through that
 
 
 class Scorer:
@@ -104,10 +105,14 @@ def with_comparisons(cv: CrossValidation) -> CrossValidation:
     return replace(cv, learners=learners)
 
 
+def can_leave_conditions_out(sample: Sample) -> bool:
+    return 3 <= sample.cell_count <= min(MOST_CONDITIONS, MOST_REFITTED_RUNS // len(sample))
+
+
 def leave_one_condition_out(
     sample: Sample, whole: Floats, hidden: tuple[int, ...], rng: np.random.Generator
 ) -> ConditionOut | None:
-    if not 3 <= sample.cell_count <= MOST_CONDITIONS or not (folds := condition_folds(sample)):
+    if not can_leave_conditions_out(sample) or not (folds := condition_folds(sample)):
         return None
     held_out = {"rsm": [fold.fit.predict(sample.coded[fold.test]) for fold in folds]}
     if sample.cell_count <= MOST_CONDITIONS_FOR_ALL:

@@ -1,6 +1,6 @@
 """cabwise train: a trial in, a bundle and a report out."""
 
-import json
+import gc
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +10,8 @@ from typing import Any
 
 import click
 
+from cabwise_models.commands.options import FILE, at_option, echo_json, json_option
 from cabwise_models.errors import InputError
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _layers(
@@ -29,12 +28,7 @@ def _layers(
 @click.option("--out", required=True, type=FILE, help="The bundle to write, such as rice.cab.")
 @click.option("--quick", is_flag=True, help="Skip the other learners, explanations and report.")
 @click.option("--seed", default=0, help="The same inputs and seed give the same bundle.")
-@click.option(
-    "--at",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="Hold a condition here for the optima. Default: mid-range.",
-)
+@at_option
 @click.option("--free-conditions", is_flag=True, help="Let the searches choose conditions too.")
 @click.option(
     "--validate", multiple=True, type=FILE, help="Independent runs to score both models on."
@@ -48,7 +42,7 @@ def _layers(
     help="Raw residuals give intervals that are too narrow; use them only to match a paper.",
 )
 @click.option("--force", is_flag=True, help="Write the bundle even if it predicts nothing.")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@json_option
 def train(
     study: Path,
     trials: tuple[Path, ...],
@@ -65,6 +59,8 @@ def train(
 
         cabwise train rice-combine rice-combine --out rice.cab
     """
+    # Importing scikit-learn makes a great many objects and no garbage: collecting costs a tenth.
+    gc.set_threshold(500_000)
     from cabwise_models.assignments import parse_assignments
     from cabwise_models.files import write_atomically
     from cabwise_trainer import Options, analyse, to_json
@@ -87,7 +83,7 @@ def train(
         write_atomically(path, data)
 
     if as_json:
-        click.echo(json.dumps(to_json(analysis), indent=1, allow_nan=False))
+        echo_json(to_json(analysis))
     lines = [*summary(analysis), ""]
     lines += [f"Note: {note}" for note in analysis.notes]
     lines += [f"Warning: {caution.message}" for caution in analysis.warnings]
