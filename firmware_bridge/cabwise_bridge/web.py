@@ -4,6 +4,8 @@ import contextlib
 import hmac
 import ipaddress
 import logging
+import os
+import re
 import socket
 import socketserver
 import threading
@@ -18,6 +20,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import msgspec
 
 from cabwise_models.errors import InputError
+from cabwise_models.files import read_bounded
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -75,11 +78,20 @@ def refusal(status: int, message: str) -> Response:
     return Response(msgspec.json.encode({"error": message}), status=status)
 
 
+def read_token(file: str | None, variable: str) -> str | None:
+    """A page's token, from its file if one is named, or else from the environment."""
+    if file is None:
+        return os.environ.get(variable, "").strip() or None
+    if token := read_bounded(Path(file), 2**20).decode("utf-8-sig", "replace").strip():
+        return token
+    raise InputError(f"{file}: the token file is empty.")
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host.lower() == "localhost"
 
 
 class WebServer(socketserver.ThreadingTCPServer):
@@ -171,10 +183,10 @@ class _Handler(BaseHTTPRequestHandler):
         """The reply to a request that must go no further."""
         host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
         # A hostile site can point its own name at 127.0.0.1, but then it lacks the token's cookie.
-        if not self.server.token and not is_loopback(urlsplit(f"//{host}").hostname or ""):
+        if not self.server.token and not is_loopback(re.sub(r":\d*$", "", host).strip("[]")):
             return refusal(HTTPStatus.FORBIDDEN, "This page answers to localhost only.")
         foreign = self.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
-        if (origin and urlsplit(origin).netloc != host) or (foreign and self.command == "POST"):
+        if (origin and origin.partition("://")[2] != host) or (foreign and self.command == "POST"):
             return refusal(HTTPStatus.FORBIDDEN, "Requests from other sites are refused.")
         if self.server.token and (reply := self._check_token(self.server.token, query)):
             return reply

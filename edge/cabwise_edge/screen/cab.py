@@ -14,6 +14,8 @@ from cabwise_models.bundle import Bundle
 from cabwise_models.judge import Judge
 from cabwise_models.messages import Notice
 
+# The loop ticks twice a second. A status older than this is shown nowhere.
+GOOD_FOR_S = 2.5
 CATCH_UP_S = 1.5
 Handler = Callable[[Request, Wording], object]
 
@@ -46,6 +48,12 @@ class Cab:
         if self.latest is None:
             raise Refusal("starting")
         return self.latest
+
+    def fresh_status(self) -> Status:
+        """For recording the settings of this moment."""
+        if time.monotonic() - (status := self.status).now > GOOD_FOR_S:
+            raise Refusal("stuck")
+        return status
 
     def use(self, bundle_id: str) -> Bundle:
         """Advise from an installed bundle, now and after a restart."""

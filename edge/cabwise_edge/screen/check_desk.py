@@ -71,7 +71,7 @@ class CheckDesk:
 
     def drop(self, words: Wording) -> int:
         """Mark a drop now, and give its number."""
-        status = self._cab.status
+        status = self._cab.fresh_status()
         judge = self._cab.judge(status)
         demand_factors(status.study, factor_values(status.study, status.signals), words)
         moments = [m for m in list(self._recent) if 0 < status.now - m.now <= LOOK_BACK_S]

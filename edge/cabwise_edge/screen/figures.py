@@ -61,7 +61,9 @@ def advice_figures(status: Status, trend: Trend, words: Wording) -> list[Figure]
         return []
     figures = predictions(status, words)
     if (hidden := len(figures) - MOST_PREDICTIONS) > 0:
-        more = Figure("more", words.say("figure.more"), f"+{hidden}", note=words.say("figure.touch"))
+        more = Figure(
+            "more", words.say("figure.more"), f"+{hidden}", note=words.say("figure.touch")
+        )
         figures[MOST_PREDICTIONS:] = [more]
     heights = trend.heights(3 * (study.responses[0].tolerance or 1))
     note = words.say("figure.trend_span", minutes=round(TREND_STEP_S * TREND_POINTS / 60))

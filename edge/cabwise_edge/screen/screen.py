@@ -1,12 +1,11 @@
 """The observer that joins the page, the terminal line, the guided trial and the checks."""
 
-import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from cabwise_bridge.web import Request, Route, WebServer
+from cabwise_bridge.web import Request, Route, WebServer, read_token
 from cabwise_edge.screen.cab import Cab, Handler
 from cabwise_edge.screen.check_desk import CheckDesk
 from cabwise_edge.screen.control_desk import ControlDesk
@@ -19,7 +18,6 @@ from cabwise_edge.shelf import Shelf
 from cabwise_edge.status import Controls, Status
 from cabwise_edge.wording import Refusal, Wording, languages
 from cabwise_models.errors import InputError
-from cabwise_models.files import read_bounded
 from cabwise_models.messages import Notice
 from cabwise_models.study import Study
 
@@ -90,9 +88,7 @@ def _words(request: Request, words: Wording) -> object:
 
 
 def _serve(config: ScreenConfig, routes: dict[str, Route]) -> WebServer:
-    token = os.environ.get(config.token_env)
-    if config.token_file:
-        token = read_bounded(Path(config.token_file), 2**20).decode("utf-8-sig", "replace").strip()
+    token = read_token(config.token_file, config.token_env)
     if config.port is not None:
         return WebServer(PAGES, routes, config.host, config.port, token)
     try:

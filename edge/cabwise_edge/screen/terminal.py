@@ -8,8 +8,8 @@ import threading
 import time
 
 from cabwise_edge.screen.banner import lost_banner
-from cabwise_edge.screen.cab import Cab
-from cabwise_edge.screen.view import GOOD_FOR_S, Viewer
+from cabwise_edge.screen.cab import GOOD_FOR_S, Cab
+from cabwise_edge.screen.view import Viewer
 from cabwise_edge.status import Status
 from cabwise_edge.wording import Wording
 

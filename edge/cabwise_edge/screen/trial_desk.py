@@ -194,7 +194,7 @@ class TrialDesk:
     def _start(self, request: Request, words: Wording) -> None:
         self._refuse_if_measuring()
         self._next()
-        status = self._cab.status
+        status = self._cab.fresh_status()
         demand_factors(self.study, factor_values(self.study, status.signals), words)
         self._moments = deque([Moment(status.now, status.signals)], MOST_MOMENTS)
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from cabwise_edge import notation
 from cabwise_edge.fieldwork.drive import factor_values
 from cabwise_edge.screen.banner import Banner, advice_banner, aim_banner, lost_banner
-from cabwise_edge.screen.cab import Cab
+from cabwise_edge.screen.cab import GOOD_FOR_S, Cab
 from cabwise_edge.screen.check_desk import CheckDesk
 from cabwise_edge.screen.figures import Figure, Trend, advice_figures
 from cabwise_edge.screen.gauges import Gauge, advice_gauges, aim_gauges
@@ -16,9 +16,6 @@ from cabwise_edge.screen.tuning_desk import TuningDesk
 from cabwise_edge.status import Status
 from cabwise_edge.wording import Wording
 from cabwise_models.study import Study
-
-# The loop ticks twice a second. A status older than this is shown nowhere.
-GOOD_FOR_S = 2.5
 
 
 class View(Struct, kw_only=True):

@@ -1,0 +1,125 @@
+"""The cab's screen on its own, fed by the test in place of the loop."""
+
+import json
+import threading
+import time
+import urllib.error
+import urllib.request
+from dataclasses import replace
+
+import pytest
+
+from cabwise_edge.screen import Screen
+from cabwise_edge.screen_config import ScreenConfig
+from cabwise_edge.shelf import Shelf
+from cabwise_edge.status import Status
+from cabwise_models.bundle import load_bundle
+from cabwise_models.judge import Judge
+from cabwise_models.verdict import State, Verdict
+
+BEST = {"speed": 2.26, "header": 150.0, "fan": 1100.0, "feed": 4.5}
+
+
+def call(url, body=None, headers=None):
+    """The status and the reply of one request: a POST if there is a body."""
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    try:
+        reply = urllib.request.urlopen(urllib.request.Request(url, data, headers or {}), timeout=60)
+    except urllib.error.HTTPError as error:
+        reply = error
+    with reply:
+        is_json = reply.headers["Content-Type"] == "application/json"
+        return reply.status, json.load(reply) if is_json else reply.read().decode("utf-8-sig")
+
+
+class Stage:
+    """It is the screen's `Controls` too, and repeats its status as a live loop would."""
+
+    def __init__(self, folder, bundle, **config):
+        self.folder, self.config = folder, ScreenConfig(port=0, **config)
+        self.records, self.notices, self.orders, self.stuck = [], [], [], False
+        self.shelf = Shelf(folder)
+        self.shelf.start(bundle)
+        self.status = Status(0, bundle.study, bundle, Verdict(State.IDLE))
+        self._lock, self._ended = threading.RLock(), threading.Event()
+        self.screen = None
+        self.restart()
+        self.drive()
+        threading.Thread(target=self._repeat, daemon=True).start()
+
+    def restart(self):
+        with self._lock:
+            if self.screen:
+                self.screen.close()
+            self.screen = Screen(
+                self.config,
+                self.folder,
+                self,
+                self.shelf,
+                lambda kind, payload: self.records.append((kind, payload)),
+                lambda: self.notices,
+            )
+            self.url = self.screen.url
+            self.show()
+
+    def close(self):
+        self._ended.set()
+        self.screen.close()
+
+    def show(self, **changes):
+        with self._lock:
+            self.status = replace(self.status, now=time.monotonic(), **changes)
+            self.screen.observe(self.status)
+
+    def drive(self, **settings):
+        """Hold these settings, as if for the last ten seconds."""
+        values = BEST | settings
+        verdict = Judge(self.status.bundle).verdict(list(values.values()), self.status.locked)
+        with self._lock:
+            self.status = replace(self.status, values=values, signals=values, verdict=verdict)
+            for ago in range(100, 0, -1):
+                self.screen.observe(replace(self.status, now=time.monotonic() - ago / 10))
+            self.show()
+
+    def get(self, path):
+        status, reply = call(self.url + path)
+        assert status == 200, reply
+        return reply
+
+    def post(self, path, **body):
+        status, reply = call(f"{self.url}api/{path}", body)
+        assert status == 200, reply
+        return reply
+
+    def refusal(self, path, **body):
+        status, reply = call(f"{self.url}api/{path}", body)
+        assert status == 400, reply
+        return reply["error"]
+
+    def _repeat(self):
+        while not self._ended.wait(0.1):
+            if not self.stuck:
+                self.show()
+
+    def enter(self, name, value):
+        entered = {n: v for n, v in (self.status.entered | {name: value}).items() if v is not None}
+        self.show(entered=entered, values=self.status.signals | entered)
+
+    def lock(self, name, locked):
+        self.show(locked=self.status.locked - {name} | ({name} if locked else set()))
+
+    def snooze(self, seconds=None):
+        self.show(snooze_left_s=600 if seconds is None else seconds)
+
+    def watch(self, names):
+        self.orders.append(("watch", set(names)))
+
+    def switch(self, bundle):
+        self.show(bundle=bundle, study=bundle.study)
+
+
+@pytest.fixture
+def stage(rice_cab, tmp_path):
+    stage = Stage(tmp_path, load_bundle(rice_cab))
+    yield stage
+    stage.close()
