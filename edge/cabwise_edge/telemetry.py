@@ -5,6 +5,7 @@ from typing import Any
 
 from cabwise_edge.status import Status
 from cabwise_models.messages import STATE_CODES, factor_key, predicted_keys
+from cabwise_models.money import KMH_PER_UNIT
 from cabwise_models.verdict import State
 
 HUNG_S = 5.0  # a status that nothing has followed for this long no longer says anything
@@ -71,13 +72,19 @@ class Tally:
 
 
 def _speed_kmh(status: Status) -> float | None:
-    money = status.study.money
-    if status.ground_speed_kmh is not None or money is None or money.speed_kmh is None:
+    """The measured ground speed; or what the study says; or a factor that is called `speed`."""
+    study, money = status.study, status.study.money
+    if status.ground_speed_kmh is not None:
         return status.ground_speed_kmh
-    if money.speed_factor is None:
-        return money.speed_kmh
-    speed = status.values.get(status.study.factor_names[money.speed_factor])
-    return None if speed is None else speed * money.speed_kmh
+    name = "speed"
+    if money is not None and money.speed_kmh is not None:
+        if money.speed_factor is None:
+            return money.speed_kmh
+        name = study.factor_names[money.speed_factor]
+    if name not in status.values:
+        return None
+    kmh = KMH_PER_UNIT.get(study.factors[study.factor_names.index(name)].unit.lower())
+    return kmh and kmh * status.values[name]
 
 
 def _width_m(status: Status) -> float | None:

@@ -1,8 +1,7 @@
-"""One machine over one day: its time, alerts, area, predictions, timeline and track."""
+"""One machine over one day: its totals, alerts, updates and checks."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -10,121 +9,18 @@ import msgspec
 from cabwise_fleet.database import Database
 from cabwise_fleet.intake import Alert, Entry
 from cabwise_fleet.overview import describe_advice, describe_outcome
-from cabwise_models.messages import STATE_CODES, Legend, Outcome, Quantity
-from cabwise_models.money import is_per_hectare
+from cabwise_fleet.totals import Totals
+from cabwise_models.measurements import converted
+from cabwise_models.messages import Legend, Outcome, Quantity
 
 MAX_RECORDS = 100_000
-MAX_TRACK_POINTS = 10_000
 MAX_EVENTS = 2000
-USUAL_PERIOD_S = 10.0
-_SECONDS_KEYS = {state: f"seconds_{state}" for state in STATE_CODES}
-_MONEY = "cost_per_ha"
-
-
-@dataclass
-class _Mean:
-    seconds: float = 0.0
-    by_time: float = 0.0
-    area_ha: float = 0.0
-    by_area: float = 0.0
-
-    def add(self, value: float, seconds: float, area_ha: float) -> None:
-        self.seconds += seconds
-        self.by_time += value * seconds
-        self.area_ha += area_ha
-        self.by_area += value * area_ha
-
-    def value(self, per_ha: bool) -> float | None:
-        if per_ha and self.area_ha:
-            return self.by_area / self.area_ha
-        return self.by_time / self.seconds if self.seconds else None
-
-    def total(self, per_ha: bool) -> float | None:
-        return self.by_area if per_ha and self.area_ha else None
-
-
-class Shift:
-    """Adds up telemetry records, oldest first. Any key may be absent, or hold anything."""
-
-    def __init__(self, legends: dict[str, Legend]) -> None:
-        self._legends = legends
-        self._seconds: dict[str, float] = dict.fromkeys(STATE_CODES, 0.0)
-        self._means: dict[tuple[str, str], _Mean] = defaultdict(_Mean)  # by study and key
-        self._studies: dict[str, Legend | None] = {}
-        self._worked_s: Counter[str] = Counter()
-        self._timeline: list[list[Any]] = []  # from, to, state
-        self._track: list[tuple[float, float, int, str]] = []
-        self._area_ha: float | None = None
-        self._last_ms, self._count, self._demo = 0, 0, False
-
-    def add(self, ts: int, record: dict[str, Any]) -> None:
-        numbers = {k: v for k, v in record.items() if type(v) in (int, float) and abs(v) < 1e15}
-        seconds = {s: numbers[key] for s, key in _SECONDS_KEYS.items() if numbers.get(key, 0) > 0}
-        if not seconds and record.get("state") in STATE_CODES:
-            seconds = {record["state"]: min(USUAL_PERIOD_S, (ts - self._last_ms) / 1000)}
-        self._last_ms, self._count = ts, self._count + 1
-        self._demo |= record.get("demo") is True
-        for state, spent in seconds.items():
-            self._seconds[state] += spent
-        state = max(seconds, key=seconds.__getitem__, default="")
-        if state:
-            self._extend_timeline(ts - round(1000 * sum(seconds.values())), ts, state)
-        if abs(numbers.get("latitude", 999)) <= 90 and abs(numbers.get("longitude", 999)) <= 180:
-            self._track.append((numbers["latitude"], numbers["longitude"], ts, state))
-        if "area_ha" in numbers:
-            self._area_ha = (self._area_ha or 0) + numbers["area_ha"]
-
-        study = str(record.get("study", ""))
-        self._studies[study] = self._legends.get(
-            str(record.get("bundle")), self._studies.get(study)
-        )
-        worked_s = sum(spent for s, spent in seconds.items() if s not in ("idle", "no_signal"))
-        self._worked_s[study] += worked_s
-        for key, value in numbers.items():
-            if key.startswith("predicted_"):
-                self._means[study, key].add(value, worked_s, numbers.get("area_ha", 0))
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "records": self._count,
-            "demo": self._demo,
-            "seconds": self._seconds,
-            "area_ha": self._area_ha,
-            "predictions": list(self._predictions()),
-            "timeline": self._timeline,
-            "track": self._track[:: len(self._track) // MAX_TRACK_POINTS + 1],
-        }
-
-    def _extend_timeline(self, from_ms: int, to_ms: int, state: str) -> None:
-        last = self._timeline[-1] if self._timeline else None
-        if last and last[2] == state and from_ms - last[1] < 2000:
-            last[1] = to_ms
-        else:
-            self._timeline.append([from_ms, to_ms, state])
-
-    def _predictions(self) -> Iterable[dict[str, Any]]:
-        for (study, key), mean in self._means.items():
-            name = key.removeprefix("predicted_")
-            twin = (study, f"predicted_{name.removeprefix('avoidable_')}")
-            if not mean.seconds or (name.startswith("avoidable_") and twin in self._means):
-                continue
-            legend = self._studies[study]
-            quantity = legend.responses.get(name) if legend else None
-            if name == _MONEY:
-                quantity = Quantity("Cost", f"{legend.currency if legend else ''}/ha")
-            quantity = quantity or Quantity(name, "")
-            per_ha = is_per_hectare(quantity.unit)
-            avoidable = self._means.get((study, f"predicted_avoidable_{name}"), _Mean())
-            yield {
-                "label": quantity.label,
-                "unit": quantity.unit,
-                "money": name == _MONEY,
-                "mean": mean.value(per_ha),
-                "total": mean.total(per_ha),
-                "avoidable_mean": avoidable.value(per_ha),
-                "avoidable_total": avoidable.total(per_ha),
-                "share": mean.seconds / self._worked_s[study],
-            }
+_CHECKS = """
+    SELECT made.ts, latest.body FROM entries e
+    JOIN events latest USING (machine, boot, seq)
+    JOIN events made ON (made.machine, made.boot, made.seq) = (e.machine, first_boot, first_seq)
+    WHERE e.machine = ? AND e.kind = 'check' AND made.ts >= ? AND made.ts < ?
+    ORDER BY first_revision"""
 
 
 def day(db: Database, machine: str, from_ms: int, to_ms: int) -> dict[str, Any]:
@@ -137,24 +33,18 @@ def day(db: Database, machine: str, from_ms: int, to_ms: int) -> dict[str, Any]:
                 "SELECT bundle, body FROM legends WHERE machine = ?", machine
             )
         }
-        shift = Shift(legends)
+        totals = Totals(legends)
         query = f"SELECT ts, body FROM telemetry {within} ORDER BY ts LIMIT ?"
         for ts, body in db.stream(query, *span, MAX_RECORDS):
-            shift.add(ts, msgspec.json.decode(body))
+            totals.add(ts, msgspec.json.decode(body))
         events = db.rows(
             f"SELECT ts, kind, body FROM events {within} AND kind IN ('alert', 'update') "
             "ORDER BY ts LIMIT ?",
             *(*span, MAX_EVENTS),
         )
-        checks = db.rows(
-            f"SELECT ts, body FROM entries JOIN events USING (machine, boot, seq) {within} "
-            "AND entries.kind = 'check' AND void = 0 ORDER BY first_revision",
-            *span,
-        )
-        tables = db.rows(
-            "SELECT DISTINCT kind FROM entries WHERE machine = ? AND void = 0", machine
-        )
-    summary = shift.summary()
+        checks = db.rows(_CHECKS, *span)
+        tables = db.rows("SELECT DISTINCT kind FROM entries WHERE machine = ?", machine)
+    summary = totals.summary()
     return {
         **summary,
         **_happenings(events, legends),
@@ -187,12 +77,12 @@ def _check_rows(ts: int, body: str, legends: dict[str, Legend]) -> Iterable[dict
     legend = legends.get(check.bundle or "")
     responses = legend.responses if legend else {n: Quantity(n, "") for n in check.predicted or ()}
     for name, quantity in responses.items():
-        if check.row.get(name) is not None:
+        if (measured := check.row.get(converted(name), check.row.get(name))) is not None:
             yield {
                 "ts": ts,
                 "label": quantity.label,
                 "unit": quantity.unit,
-                "measured": check.row[name],
+                "measured": measured,
                 "predicted": (check.predicted or {}).get(name),
                 "doubt": check.doubt,
                 "queries": check.queries,

@@ -65,12 +65,12 @@ def write_entries(
     """A machine's checks or guided strips, as a trial table.
 
     It holds one study, by default the one last worked on. Unless `every` is set, it is only the
-    latest run sheet's strips, or the checks made on the latest bundle.
+    latest run sheet's strips, or the checks made on the latest bundle in the latest field.
     """
     _check_known(db, machine)
     bodies = db.rows(
         "SELECT body FROM entries JOIN events USING (machine, boot, seq) "
-        "WHERE machine = ? AND entries.kind = ? AND void = 0 ORDER BY first_revision",
+        "WHERE machine = ? AND entries.kind = ? ORDER BY first_revision",
         *(machine, kind),
     )
     entries = [msgspec.json.decode(body, type=Entry) for (body,) in bodies]
@@ -81,7 +81,8 @@ def write_entries(
         raise InputError(f"{machine} has sent no {what}{f' for {study}' if study else ''}.")
     if not every:
         group = "bundle" if kind == "check" else "sheet"
-        entries = [e for e in entries if getattr(e, group) == getattr(entries[-1], group)]
+        latest = (getattr(entries[-1], group), entries[-1].closed)
+        entries = [entry for entry in entries if (getattr(entry, group), entry.closed) == latest]
     columns = list(dict.fromkeys(column for entry in entries for column in entry.row))
     write_csv(file, [columns, *([entry.row.get(c) for c in columns] for entry in entries)])
 

@@ -50,7 +50,7 @@ class Entry(Struct, frozen=True):
     queries: list[str] = []
     doubt: bool = False
     contradicted: bool = False
-    void: bool = False
+    closed: bool = False  # a check that was made in an earlier field
 
 
 class Alert(Struct, frozen=True):

@@ -99,7 +99,7 @@ _MACHINES = """
         ORDER BY ts DESC LIMIT 1)
     WHERE retired = 0 ORDER BY m.machine"""
 _CHECKS = """
-    SELECT machine, sum(doubt * (1 - void)), max(revision * contradicted) = max(revision)
+    SELECT machine, sum(doubt), max(revision * contradicted) = max(revision)
     FROM entries JOIN machines USING (machine, bundle) WHERE kind = 'check' GROUP BY machine"""
 _UNANSWERED = "SELECT machine, action, bundle FROM orders WHERE stage = 0"
 _CATCHING_UP = """

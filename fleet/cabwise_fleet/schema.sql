@@ -15,13 +15,11 @@ CREATE TABLE IF NOT EXISTS events (
     PRIMARY KEY (machine, boot, seq));
 CREATE INDEX IF NOT EXISTS events_by_time ON events (machine, ts);
 
--- The event that holds the latest revision of each check and guided strip.
+-- The events that hold the first and the latest revision of each check and guided strip.
 CREATE TABLE IF NOT EXISTS entries (
     machine TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL,
-    revision BIGINT NOT NULL, first_revision BIGINT NOT NULL,
-    boot TEXT NOT NULL, seq BIGINT NOT NULL,
-    study TEXT NOT NULL, sheet TEXT NOT NULL, bundle TEXT NOT NULL,
-    doubt INTEGER NOT NULL, contradicted INTEGER NOT NULL, void INTEGER NOT NULL,
+    first_revision BIGINT, first_boot TEXT, first_seq BIGINT,
+    revision BIGINT, boot TEXT, seq BIGINT, bundle TEXT, doubt INTEGER, contradicted INTEGER,
     PRIMARY KEY (machine, kind, id));
 
 CREATE TABLE IF NOT EXISTS legends (

@@ -77,29 +77,24 @@ def _note_event(db: Database, event: Event, data: object) -> None:
     elif isinstance(data, Legend):
         db.insert("legends", [(event.machine, data.bundle, _json(data))])
     elif isinstance(data, Entry):
-        key = (event.machine, event.kind, data.id)
-        latest = {
-            "revision": event.revision,
-            "boot": event.boot,
-            "seq": event.seq,
-            "study": data.study,
-            "sheet": data.sheet or "",
-            "bundle": data.bundle or "",
-            "doubt": int(data.doubt),
-            "contradicted": int(data.contradicted),
-            "void": int(data.void),
-        }
-        db.insert(
-            f"entries (machine, kind, id, first_revision, {', '.join(latest)})",
-            [(*key, event.revision, *latest.values())],
-            f"(machine, kind, id) DO UPDATE SET {', '.join(f'{c} = excluded.{c}' for c in latest)} "
-            "WHERE excluded.revision > entries.revision",
-        )
-        db.run(
-            "UPDATE entries SET first_revision = ? "
-            "WHERE first_revision > ? AND machine = ? AND kind = ? AND id = ?",
-            *(event.revision, event.revision, *key),
-        )
+        _note_entry(db, event, data)
+
+
+def _note_entry(db: Database, event: Event, entry: Entry) -> None:
+    key, place = (event.machine, event.kind, entry.id), (event.revision, event.boot, event.seq)
+    where = "WHERE machine = ? AND kind = ? AND id = ?"
+    flags = (int(entry.doubt and not entry.closed), int(entry.contradicted))
+    db.insert("entries", [(*key, *place, *place, entry.bundle, *flags)])
+    db.run(
+        f"UPDATE entries SET (first_revision, first_boot, first_seq) = (?, ?, ?) {where} "
+        "AND first_revision > ?",
+        *(*place, *key, event.revision),
+    )
+    db.run(
+        "UPDATE entries SET (revision, boot, seq, bundle, doubt, contradicted) = "
+        f"(?, ?, ?, ?, ?, ?) {where} AND revision < ?",
+        *(*place, entry.bundle, *flags, *key, event.revision),
+    )
 
 
 def _note_outcome(db: Database, machine: str, outcome: Outcome) -> None:

@@ -24,7 +24,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
 @click.option("--checks", is_flag=True, help="The machine's drop-pan checks, for `cabwise retune`.")
 @click.option("--trial", is_flag=True, help="The machine's guided strips, for `cabwise train`.")
 @click.option("--study", metavar="NAME", help="Of checks or strips.  [default: the latest]")
-@click.option("--all", "every", is_flag=True, help="Of earlier bundles or run sheets too.")
+@click.option("--all", "every", is_flag=True, help="Of earlier bundles, fields or run sheets too.")
 @location_options
 def export(
     location: Location,

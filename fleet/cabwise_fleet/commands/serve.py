@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from cabwise_fleet.commands.options import location_options
-from cabwise_models.commands.options import FILE
 
 if TYPE_CHECKING:
     from cabwise_fleet.database import Location
@@ -24,10 +22,16 @@ TOKEN_VARIABLE = "CABWISE_PAGE_TOKEN"
     metavar="URL",
     help="mqtt://[USER@]HOST:PORT, or mqtts:// for TLS.  [default: a built-in one, on loopback]",
 )
-@click.option("--password-file", help="The broker's password. Or set CABWISE_MQTT_PASSWORD.")
-@click.option("--ca-file", help="The CA of the broker's certificate, if not a public one.")
-@click.option("--cert-file", help="A client certificate, if the broker asks for one.")
-@click.option("--key-file", help="The client certificate's key.")
+@click.option(
+    "--password-file", metavar="FILE", help="The broker's password. Or set CABWISE_MQTT_PASSWORD."
+)
+@click.option(
+    "--ca-file", metavar="FILE", help="The CA of the broker's certificate, if not a public one."
+)
+@click.option(
+    "--cert-file", metavar="FILE", help="A client certificate, if the broker asks for one."
+)
+@click.option("--key-file", metavar="FILE", help="The client certificate's key.")
 @click.option(
     "--broker-port", type=PORT, default=1883, help="Of the built-in broker.  [default: 1883]"
 )
@@ -41,7 +45,7 @@ TOKEN_VARIABLE = "CABWISE_PAGE_TOKEN"
 @click.option("--port", type=PORT, default=8090, show_default=True, help="0 is any free port.")
 @click.option(
     "--token-file",
-    type=FILE,
+    metavar="FILE",
     help=f"The page's token, needed beyond loopback. Or set {TOKEN_VARIABLE}.",
 )
 @location_options
@@ -52,21 +56,20 @@ def serve(
     group: str,
     host: str,
     port: int,
-    token_file: Path | None,
+    token_file: str | None,
     **login: str | None,
 ) -> None:
     """Store what cabs send, and serve the fleet view."""
     import contextlib
     import logging
-    import os
     import signal
 
     import msgspec
 
     from cabwise_bridge.address import Broker
+    from cabwise_bridge.web import read_token
     from cabwise_fleet.service import FleetService
     from cabwise_models.errors import InputError
-    from cabwise_models.files import read_bounded
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.basicConfig(format="%(message)s")
@@ -75,9 +78,7 @@ def serve(
     if set(group) & set("/+#"):
         raise InputError("--group cannot hold '/', '+' or '#'.")
     shared = group if url and location.url else None
-    token = os.environ.get(TOKEN_VARIABLE)
-    if token_file:
-        token = read_bounded(token_file, 2**20).decode("utf-8-sig", "replace").strip()
+    token = read_token(token_file, TOKEN_VARIABLE)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         if url is None:
             from cabwise_bridge.broker import EmbeddedBroker

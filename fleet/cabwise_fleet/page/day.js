@@ -8,13 +8,13 @@ const tile = (value, label, note) => html("div", {}, html("b", {}, value), label
 function totals({ seconds, area_ha: area, alerts }) {
   const unknown = seconds.no_signal + seconds.untested + seconds.settling;
   const all = seconds.ok + seconds.adjust + unknown;
-  const share = (part) => all > 0 && `${Math.round((100 * part) / all)}% of the time not idle`;
+  const share = (part) => all > 0 && `${Math.round((100 * part) / all)}% of the work`;
   return [
     tile(duration(seconds.ok), "In the window", share(seconds.ok)),
     tile(duration(seconds.adjust), "Out of the window", share(seconds.adjust)),
     tile(duration(unknown), "Unknown", "no signal, untested or settling"),
     tile(figure(area, "ha"), "Area covered", area === null ? "needs a working width and a speed" : "overlap counts twice"),
-    tile(alerts.reduce((sum, [, count]) => sum + count, 0), "Alerts", `idle for ${duration(seconds.idle)}`),
+    tile(alerts.reduce((sum, [, count]) => sum + count, 0), "Alerts"),
   ];
 }
 
@@ -30,7 +30,7 @@ function predictions(rows) {
     table([[""], ["Predicted", "number"], ["Predicted avoidable", "number"]], rows.map((row) => [
       cell("", row.label), amount(row, row.mean, row.total), amount(row, row.avoidable_mean, row.avoidable_total)])),
     html("small", {}, "Avoidable is what the best settings would have saved in the same conditions.",
-      share < 100 && ` These cover ${share}% of the working time. The rest had no prediction.`),
+      share < 100 && ` These cover ${share}% of the work. The rest had no prediction.`),
   ];
 }
 
@@ -72,7 +72,8 @@ export function showDay(day, query) {
   if (day.records) {
     $("#totals").replaceChildren(...totals(day));
     $("#timeline").replaceChildren(timeline(day.timeline, day.events, $("#timeline").clientWidth));
-    $("#key").replaceChildren(...Object.keys(STATES).filter((s) => day.seconds[s] > 0).map((s) => badge(s)),
+    $("#key").replaceChildren(...Object.keys(STATES).filter((s) => day.seconds[s] > 0).map((s) =>
+      badge(s, [STATES[s][0], `${STATES[s][1]}, ${duration(day.seconds[s])}`])),
       html("span", {}, day.alerts.length > 0 && "▼ Alert"));
     $("#track").replaceChildren(track(day.track, $("#track").clientWidth));
     $("#predictions").replaceChildren(...predictions(day.predictions));

@@ -58,8 +58,8 @@ export function track(points, width) {
     const continues = joined && points[i - 1][3] === state;
     legs[state] = `${legs[state] ?? ""}${continues ? "" : `M${at(joined ? i - 1 : i)}`}L${at(i)}`;
   });
-  const power = 10 ** Math.floor(Math.log10(120 / scale));
-  const barM = power * [5, 2, 1].find((times) => times * power * scale <= 120);
+  const power = 10 ** Math.floor(Math.log10(90 / scale));
+  const barM = power * [5, 2, 1].find((times) => times * power * scale <= 90);
   const onTop = (state) => ["idle", "ok", "settling", "untested", "no_signal", "adjust"].indexOf(state);
   return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "The track, north up" },
     Object.keys(legs).sort((a, b) => onTop(a) - onTop(b)).map((state) =>
@@ -67,5 +67,5 @@ export function track(points, width) {
     svg("path", { class: "rule", d: `M1 ${height - 12}v6h${barM * scale}v-6` }),
     svg("text", { x: barM * scale + 8, y: height - 5 }, barM >= 1000 ? `${barM / 1000} km` : `${barM} m`),
     svg("text", { x: width, y: height - 5, "text-anchor": "end" },
-      `North is up · starts at ${latitude.toFixed(4)}, ${longitude.toFixed(4)}`));
+      `↑ N · ${latitude.toFixed(4)}, ${longitude.toFixed(4)}`));
 }

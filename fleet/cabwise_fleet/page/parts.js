@@ -70,5 +70,5 @@ export function nowOf(machine, nowMs) {
   const since = machine.heard_ms
     ? `since ${moment(machine.heard_ms)} (${duration(Math.max(60, (nowMs - machine.heard_ms) / 1000))})`
     : "never heard from";
-  return [badge("offline", ["", "Offline"]), html("small", {}, since)];
+  return [badge("offline", ["–", "Offline"]), html("small", {}, since)];
 }

@@ -1,0 +1,147 @@
+"""PostgreSQL, the fleet's database on both engines, keys, and a driver for a cab's signals."""
+
+import csv
+import io
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from cabwise_fleet.database import Database, Location
+from cabwise_fleet.export import write_telemetry
+from cabwise_fleet.intake import Message, sort_out
+from cabwise_fleet.store import store
+from cabwise_models import archive, signing
+from cabwise_models.bundle import load_bundle, open_bundle
+from support.programs import free_port, need
+
+NOW_MS = 1_800_000_000_000
+WORKING = {"speed": 2.26, "header": 150, "fan": 1100, "feed": 4.5}
+PARKED = WORKING | {"speed": 0}
+_database_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL of a server of our own, less the database's name."""
+    initdb = Path(need("initdb", Path("/usr/lib/postgresql").glob("*/bin")))
+    folder, port = Path(tempfile.mkdtemp(prefix="cabwise-pg-")), free_port()
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    if user:
+        shutil.chown(folder, user)
+
+    def run(program, *args):
+        command = [initdb.with_name(program), "-D", folder / "data", *args]
+        subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+    run(
+        "initdb",
+        "--no-sync",
+        "--auth=trust",
+        "--username=cabwise",
+        "--encoding=UTF8",
+        "--no-locale",
+    )
+    settings = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
+    run("pg_ctl", "-o", settings, "-l", folder / "log", "-w", "start")
+    yield f"postgresql://cabwise@127.0.0.1:{port}"
+    run("pg_ctl", "-m", "immediate", "stop")
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty database."""
+    import psycopg
+
+    name = f"fleet{next(_database_numbers)}"
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres_server}/{name}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, tmp_path):
+    url = request.getfixturevalue("postgres") if request.param == "postgres" else None
+    with Database(Location(tmp_path / "fleet", url), create=True) as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("key")
+    pem, public = signing.new_key()
+    (folder / "fleet.key").write_bytes(pem)
+    private = signing.read_private_key(folder / "fleet.key")
+    return SimpleNamespace(path=folder / "fleet.key", private=private, public=public)
+
+
+@pytest.fixture(scope="session")
+def rice_pair(rice_cab, tmp_path_factory):
+    """Two bundles of one study, as `.old` and `.new`, and the file of the new one."""
+    old = load_bundle(rice_cab)
+    new = retitled(old, "Second season")
+    new.save(path := tmp_path_factory.mktemp("bundles") / "new.cab")
+    return SimpleNamespace(old=old, new=new, new_path=path)
+
+
+@pytest.fixture
+def driver(peer):
+    """`driver(broker, machines)` keeps sending them `.signals`, which a test may replace."""
+    stopping, threads = threading.Event(), []
+
+    def drive(broker, machines, signals=WORKING):
+        seat, link = SimpleNamespace(signals=signals), peer(broker)
+
+        def send():
+            while not stopping.wait(0.2):
+                for machine in machines:
+                    link.publish(f"cabwise/{machine}/signals", seat.signals)
+
+        threads.append(threading.Thread(target=send))
+        threads[-1].start()
+        return seat
+
+    yield drive
+    stopping.set()
+    for thread in threads:
+        thread.join()
+
+
+def retitled(bundle, title):
+    members = archive.unpack(bundle.data)
+    manifest = json.loads(members[archive.MANIFEST])
+    manifest["study"]["title"] = title
+    return open_bundle(archive.pack(members | {archive.MANIFEST: json.dumps(manifest).encode()}))
+
+
+def receive(db, channel, *payloads, machine="m1", retained=False, at_ms=NOW_MS):
+    """Store messages as if the broker had delivered them."""
+    encoded = (p if isinstance(p, bytes) else json.dumps(p).encode() for p in payloads)
+    topic = f"cabwise/{machine}/{channel}"
+    store(db, sort_out([Message(topic, payload, retained, at_ms) for payload in encoded]))
+
+
+def record(seq, boot="b1", **keys):
+    return {"machine": "m1", "boot": boot, "seq": seq, "ts": NOW_MS + 10_000 * seq, **keys}
+
+
+def event(seq, kind, data, **keys):
+    return record(seq, uptime_ms=10_000 * seq, revision=seq, kind=kind, data=data) | keys
+
+
+def exported(source, **options):
+    """The rows of the export, from a database or its location."""
+    if isinstance(source, Location):
+        with Database(source, create=True) as db:
+            return exported(db, **options)
+    text = io.StringIO()
+    write_telemetry(source, text, **options)
+    return list(csv.DictReader(io.StringIO(text.getvalue())))
