@@ -26,6 +26,7 @@ class BulkClient(Client):
         self._kept_bytes = max_payload_bytes + 2 * _CHUNK_BYTES  # the longest topic fits too
         self._gather_s = gather_s
         self._chunk, self._at = b"", 0
+        self._filled = False
 
     def reconnect(self) -> MQTTErrorCode:
         self._chunk, self._at = b"", 0
@@ -46,6 +47,7 @@ class BulkClient(Client):
                 return code
 
     def loop_read(self, max_packets: int = 1) -> MQTTErrorCode:
+        self._filled = False
         code = super().loop_read()
         while not code and self._at < len(self._chunk):
             code = super().loop_read()
@@ -57,6 +59,9 @@ class BulkClient(Client):
     def _sock_recv(self, bufsize: int) -> bytes:
         at = self._at
         if at >= len(self._chunk):
+            if self._filled:  # one chunk a turn, or a flood would starve pings and writes
+                raise BlockingIOError
+            self._filled = True
             # An oversize message is read to its end, but only enough is kept to show that it was.
             del self._in_packet["packet"][self._kept_bytes :]
             self._chunk, at = super()._sock_recv(_CHUNK_BYTES), 0

@@ -138,7 +138,7 @@ class Link:
         error = sys.exception()  # paho calls this while it handles the error, and does not pass it
         if isinstance(error, ssl.SSLCertVerificationError):
             dated = error.verify_code in (_NOT_YET_VALID, _EXPIRED)
-            hint = "is this computer's clock right?" if dated else "check ca_file and the host name"
+            hint = "check this computer's clock" if dated else "check ca_file and the host name"
             self._down(f"has a certificate that is not trusted ({error.verify_message}); {hint}")
         else:
             self._down(f"cannot be reached ({getattr(error, 'strerror', None) or error})")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cabwise_bridge.mapping import SignalMap
 from cabwise_bridge.readings import ANY_SOURCE, Reading
-from cabwise_bridge.timeline import Stamps
+from cabwise_bridge.timeline import DAY_S, Stamps
 from cabwise_models.errors import InputError
 from cabwise_models.numerals import as_text, is_missing
 from cabwise_models.study import Study
@@ -113,6 +113,11 @@ def _clock(table: Table, names: list[str], sample: list[Row]) -> Clock:
     return _reader(table, name, sample)
 
 
+def _are_spreadsheet_days(times: list[float]) -> bool:
+    """Days since 1900, which as seconds would be thousands of rows a second."""
+    return 30_000 < times[0] < 80_000 and 0 < abs(times[-1] - times[0]) / len(times) < 2e-4
+
+
 def _reader(table: Table, name: str, sample: list[Row]) -> Clock:
     index, read = table.index[name], table.numerals[name].read
     numbers = [t for _, cells in sample if math.isfinite(t := read(cells[index]))]
@@ -121,6 +126,8 @@ def _reader(table: Table, name: str, sample: list[Row]) -> Clock:
         scale = _SECONDS_IN[unit[1].lower()] if unit else 1.0
         if not unit and min(numbers) > _EPOCH_MS:
             scale = 1e-3
+        if not unit and _are_spreadsheet_days(numbers):
+            return lambda cells: round((read(cells[index]) - numbers[0]) * DAY_S, 3)
         if scale == 1:
             return lambda cells: read(cells[index])
         return lambda cells: round(read(cells[index]) * scale, 6)

@@ -10,8 +10,9 @@ from cabwise_bridge.readings import Reading
 
 DAY_S = 86_400
 JUMP_S = 10.0  # a step back beyond this is another clock, and not rows out of order
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _STAMP = re.compile(
-    r"(?:(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})[ T,]+)?"
+    r"(?:(\d{1,4}|[a-z]{3,9})[-/. ](\d\d?|[a-z]{3,9})(?:[-/. ]|, )(\d{1,4})[ T,]+)?"
     r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?([ap]m)? ?(?:z|utc|gmt)?",
     re.IGNORECASE | re.ASCII,
 )
@@ -71,11 +72,16 @@ class Stamps:
 
 def _days_between(before: tuple[str, ...], after: tuple[str, ...]) -> int:
     steps = []
-    for order in [(0, 1, 2)] if len(after[0]) == 4 else [(2, 1, 0), (2, 0, 1)]:
+    for order in [(0, 1, 2)] if re.fullmatch(r"\d{4}", after[0]) else [(2, 1, 0), (2, 0, 1)]:
         with suppress(ValueError):
-            start, end = (date(*(int(day[i]) for i in order)) for day in (before, after))
+            start, end = (_date(*(parts[i] for i in order)) for parts in (before, after))
             steps.append((end - start).days)
     return min(steps, key=lambda days: (days < 0, abs(days)), default=0)
+
+
+def _date(year: str, month: str, day: str) -> date:
+    number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
+    return date(int(year), number, int(day))
 
 
 class Timeline:

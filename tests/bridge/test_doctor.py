@@ -67,10 +67,11 @@ def test_on_a_live_port_and_broker(start, rice_cab, mosquitto, tmp_path):
     assert any("accepts this cab" in line for line in lines)
 
 
-def test_an_absent_port_and_broker_are_problems(stopped_mosquitto, tmp_path):
+def test_an_absent_port_and_broker_are_problems(stopped_mosquitto, rice_cab, tmp_path):
     options = ["--serial", tmp_path / "gone", "--broker", stopped_mosquitto.url, "--seconds", 0.5]
-    report = cabwise("doctor", *options, check=False).stdout
-    assert "is it plugged in?" in report
+    report = cabwise("doctor", rice_cab, *options, check=False).stdout
+    assert "it is unplugged" in report
+    assert "is missing" not in report  # that would send the installer to the mapping
     assert "Connection refused" in report
 
 

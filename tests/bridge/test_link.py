@@ -1,4 +1,5 @@
 import datetime
+import threading
 import tracemalloc
 
 import pytest
@@ -70,6 +71,26 @@ def test_an_oversize_message_is_skipped_without_being_held(mosquitto, link, peer
         huge.publish("t", b"x" * size)
     assert wait_for(lambda: heard) == [b"x" * 1000]
     assert one.oversize == 2
+
+
+def test_a_link_that_cannot_keep_up_still_sends(mosquitto, link, peer):
+    heard, backlog_waits, other = [], threading.Event(), peer(mosquitto, "out")
+
+    def hear(*message):
+        heard.append(message)
+        if len(heard) == 1:
+            backlog_waits.wait(30)
+            one.publish("out", b"")
+        if len(heard) == 90:  # more than one read's worth, and not yet the end
+            wait_for(lambda: other.messages, 10)
+
+    one = link(Broker(mosquitto.url), topics={"in": 0}, on_message=hear)
+    for _ in range(100):
+        other.publish("in", b"x" * 1001)
+    other.publish("end", b"", qos=1).wait_for_publish()
+    backlog_waits.set()
+    wait_for(lambda: len(heard) == 100)
+    assert one.failures == 0
 
 
 def test_nothing_is_queued_while_offline(stopped_mosquitto, link):

@@ -74,7 +74,7 @@ def true_response(machine: Machine, settings: Values, field: Field | None = None
     return machine.equation(inside) + shift + machine.effect * overshoot / 2
 
 
-def _grain_loss(at: Values) -> float:
+def grain_loss(at: Values) -> float:
     """kg/ha by the combine paper's Equation 9, whose fan term is the gauge level."""
     f, h, lf, q = at["speed"], at["header"], (at["fan"] - 700) / 200, at["feed"]
     return (
@@ -109,7 +109,7 @@ RICE_COMBINE = Machine(
         Channel("feed", 3, 6, 0.25, 4.5, on_headland=0),
     ),
     "loss",
-    _grain_loss,
+    grain_loss,
     effect=4.0,
     width_m=2.36,
 )

@@ -20,7 +20,7 @@ else:
 
 _HALF_BUFFER_BYTES = 2_048  # of the 4 KiB that Linux holds for a port
 _CAUSES = {
-    errno.ENOENT: "is not there; is it plugged in?",
+    errno.ENOENT: "is not there, so it is unplugged or has another name",
     errno.EACCES: "may not be opened by this user, who must be in the dialout group",
     errno.EAGAIN: "is in use by another program, perhaps a running cab",
     errno.EBUSY: "is in use by another program",
