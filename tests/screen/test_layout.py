@@ -14,6 +14,7 @@ from cabwise_edge.screen import gauges
 from cabwise_models.messages import Notice
 from cabwise_models.study_file import parse_study
 from cabwise_models.verdict import Estimate, Move, Prediction, State, Verdict
+from support.browser_fixtures import press
 from support.programs import cabwise
 from support.screen_fixtures import BEST
 
@@ -140,8 +141,7 @@ def test_panels_and_field_work(page, stage, tmp_path, language, theme):
     faults = []
 
     def visit(name, *presses, until):
-        for press in presses:
-            page.click(f"button[name='{press}']:visible")
+        press(page, *presses)
         page.wait_for_selector(until)
         faults.extend(inspect(page, name, SIZES + MORE_SIZES * (name == "keypad")))
 

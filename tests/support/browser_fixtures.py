@@ -44,3 +44,16 @@ def page(browser):
     yield page
     context.close()
     assert not faults
+
+
+def press(page, *names):
+    """Touch the cab page's buttons with these names, in turn."""
+    for name in names:
+        page.click(f"button[name='{name}']:visible")
+
+
+def key_in(page, number):
+    """Type a number on the open keypad and save it."""
+    page.wait_for_selector(".keypad")
+    page.keyboard.type(f"{number}\n")
+    page.wait_for_selector(".keypad", state="detached")

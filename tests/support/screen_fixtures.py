@@ -1,6 +1,7 @@
 """The cab's screen on its own, fed by the test in place of the loop."""
 
 import json
+import socket
 import threading
 import time
 import urllib.error
@@ -16,6 +17,7 @@ from cabwise_edge.status import Status
 from cabwise_models.bundle import load_bundle
 from cabwise_models.judge import Judge
 from cabwise_models.verdict import State, Verdict
+from support.programs import wait_for
 
 BEST = {"speed": 2.26, "header": 150.0, "fan": 1100.0, "feed": 4.5}
 
@@ -30,6 +32,17 @@ def call(url, body=None, headers=None):
     with reply:
         is_json = reply.headers["Content-Type"] == "application/json"
         return reply.status, json.load(reply) if is_json else reply.read().decode("utf-8-sig")
+
+
+def serving(port):
+    """Wait until a cab that is starting has its page up, and give the address."""
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_for(listening, 60)
+    return f"http://127.0.0.1:{port}/"
 
 
 class Stage:
