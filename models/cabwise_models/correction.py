@@ -42,7 +42,7 @@ class FieldPrior:
         degrees = self.powers.sum(axis=1)
         # Seen through the polynomial, an RSM's draws and an ANN's are the same kind of thing.
         drawn = surface(ground).astype(float)
-        seen = np.linalg.lstsq(model_matrix(ground, self.powers), drawn, rcond=1e-6)[0]
+        seen = np.linalg.pinv(model_matrix(ground, self.powers), 1e-6) @ drawn
         shape = seen.mean(axis=1)
         self.doubt = np.cov(seen)
         noise = float(surface.scatter(drawn.mean(axis=1)).mean())

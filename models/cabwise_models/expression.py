@@ -4,6 +4,7 @@ import ast
 import keyword
 import math
 import re
+import threading
 from collections.abc import Mapping
 
 import simpleeval
@@ -47,15 +48,20 @@ class Expression:
         # math.pow overflows at once where Python's integers would grow without end.
         operators = {**simpleeval.DEFAULT_OPERATORS, ast.Pow: math.pow}
         self._evaluator = simpleeval.SimpleEval(operators, FUNCTIONS)
+        self._lock = threading.Lock()  # the evaluator holds the values while it runs
 
     def __call__(self, values: Mapping[str, float]) -> float:
         """The value, 1 or 0 for a condition, or nan if it cannot be computed."""
-        self._evaluator.names = {**CONSTANTS, **values}
         try:
-            value = float(self._evaluator.eval(self.text, self._tree))
+            with self._lock:
+                self._evaluator.names = {**CONSTANTS, **values}
+                value = float(self._evaluator.eval(self.text, self._tree))
         except (ArithmeticError, ValueError, TypeError, simpleeval.InvalidExpression):
             return math.nan
         return value if math.isfinite(value) else math.nan
+
+    def __reduce__(self) -> tuple[type["Expression"], tuple[str]]:
+        return Expression, (self.text,)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expression) and other.text == self.text

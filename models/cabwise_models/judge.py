@@ -48,8 +48,9 @@ class Judge:
         self._floors = np.array([surface.floor for surface in bundle.surfaces])
 
     def verdict(self, point: Point, locked: Collection[str] = ()) -> Verdict:
-        if not all(f.is_valid(x) for f, x in zip(self.study.factors, point, strict=True)):
-            return Verdict(State.NO_SIGNAL)
+        readings = zip(self.study.factors, point, strict=True)
+        if faults := {f.name: "impossible" for f, x in readings if not f.is_valid(x)}:
+            return Verdict(State.NO_SIGNAL, faults=faults)
         place = self.place(point, locked)
         if not place.tested:
             return Verdict(State.UNTESTED)

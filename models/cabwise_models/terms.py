@@ -1,6 +1,7 @@
 """Polynomial terms, each a row of powers with one column for each factor."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import TypeVar
 
@@ -49,11 +50,18 @@ def parse_terms(terms: Iterable[str], names: Sequence[str]) -> Ints:
 
 def model_matrix(coded: NDArray[Precision], powers: Ints) -> NDArray[Precision]:
     """Each term's value at each point: (..., factors) gives (..., terms)."""
-    rungs = [np.ones_like(coded)]
-    for _ in range(powers.max()):
-        rungs.append(rungs[-1] * coded)
-    ladder = np.stack(rungs, axis=-1)
-    matrix: NDArray[Precision] = ladder[..., 0, powers[:, 0]]
-    for factor in range(1, powers.shape[1]):
-        matrix *= ladder[..., factor, powers[:, factor]]
+    padded = np.concatenate([coded, np.ones_like(coded[..., :1])], axis=-1)
+    first, *others = _multiplicands(powers.astype(np.intp).tobytes(), powers.shape[1])
+    matrix: NDArray[Precision] = padded[..., first]
+    for columns in others:
+        matrix *= padded[..., columns]
     return matrix
+
+
+@lru_cache(64)
+def _multiplicands(powers: bytes, factors: int) -> Ints:
+    """Each term as the factors to multiply, padded with the column of ones: (degree, terms)."""
+    table = np.frombuffer(powers, dtype=np.intp).reshape(-1, factors)
+    degrees = table.sum(axis=1)
+    padded = np.column_stack([table, max(degrees.max(), 1) - degrees])
+    return np.array([np.repeat(np.arange(factors + 1), row) for row in padded]).T.copy()

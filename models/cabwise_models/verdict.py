@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -52,6 +52,7 @@ class Verdict:
     estimate: Estimate | None = None
     advice: tuple[Move, ...] = ()  # most valuable first
     widened: float = 1.0  # how far the tolerances had to be scaled at these conditions
+    faults: Mapping[str, str] = field(default_factory=dict)  # by signal, why there is `no_signal`
 
     def to_json(self) -> dict[str, Any]:
         verdict: dict[str, Any] = {
@@ -75,6 +76,8 @@ class Verdict:
                 verdict["regret_per_ha"] = _short(estimate.regret_per_ha)
         if self.widened > 1:
             verdict["tolerance_scale"] = _short(self.widened)
+        if self.faults:
+            verdict["faults"] = dict(self.faults)
         return verdict
 
 
