@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
 
 CABWISE = [sys.executable, "-m", "cabwise"]
 # A child inherits its parent's peak memory mark, so a small process in between does the measuring.
