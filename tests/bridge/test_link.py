@@ -81,15 +81,15 @@ def test_a_link_that_cannot_keep_up_still_sends(mosquitto, link, peer):
         if len(heard) == 1:
             backlog_waits.wait(30)
             one.publish("out", b"")
-        if len(heard) == 90:  # more than one read's worth, and not yet the end
+        if len(heard) == 290:  # several reads on, and not yet the end
             wait_for(lambda: other.messages, 10)
 
     one = link(Broker(mosquitto.url), topics={"in": 0}, on_message=hear)
-    for _ in range(100):
+    for _ in range(300):
         other.publish("in", b"x" * 1001)
     other.publish("end", b"", qos=1).wait_for_publish()
     backlog_waits.set()
-    wait_for(lambda: len(heard) == 100)
+    wait_for(lambda: len(heard) == 300)
     assert one.failures == 0
 
 
