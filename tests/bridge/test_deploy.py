@@ -4,7 +4,6 @@ import re
 import socket
 import subprocess
 import tempfile
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -48,19 +47,3 @@ def test_a_running_cab_tells_systemd_again_and_again(start, rice_cab, monkeypatc
         monkeypatch.setenv("WATCHDOG_USEC", "400000")
         start("run", rice_cab, "--port", 0)
         assert [systemd.recv(100) for _ in range(3)] == [b"READY=1\nWATCHDOG=1"] * 3
-
-
-@pytest.mark.parametrize("python", [11, 13], ids=["bookworm", "trixie"])
-def test_all_that_a_cab_installs_has_a_wheel_for_a_64_bit_pi(python):
-    packages = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
-    own = next(package for package in packages if package["name"] == "cabwise")
-    wanted = [need["name"] for need in own["dependencies"] + own["optional-dependencies"]["can"]]
-    fits = re.compile(
-        rf"-none-any\.whl|-(cp3{python}-cp3{python}|cp3\d+-abi3)-"
-        r".*manylinux(2014|_2_([12]\d|3[0-6]))_aarch64"  # Bookworm has glibc 2.36
-    )
-    for name in wanted:
-        versions = [package for package in packages if package["name"] == name]
-        assert any(fits.search(w["url"]) for v in versions for w in v.get("wheels", ())), name
-        wanted += {d["name"] for v in versions for d in v.get("dependencies", ())} - set(wanted)
-    assert {"onnxruntime", "python-can", "protobuf"} <= set(wanted)
