@@ -138,8 +138,9 @@ class Advisor:
             return no_signal(picture.faults)
         if self._guidance is None:
             return Verdict(State.UNTESTED)
-        if self._judged_at is None or now - self._judged_at > NEW_PASS_AFTER_S:
-            self._guidance.begin_pass(now, joined=self._judged_at is None)
+        last = self._judged_at
+        if last is None or now - last > NEW_PASS_AFTER_S or last < self._sieve.paused_until:
+            self._guidance.begin_pass(now, joined=last is None)
         self._judged_at = now
         return self._guidance.judge(now, elapsed_s, picture, self._senses, self._locked)
 

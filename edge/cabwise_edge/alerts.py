@@ -4,76 +4,124 @@ import math
 from collections import deque
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta, Struct
 
 from cabwise_models.verdict import State
 
-AT_ONCE_HOLDS = 3.0
-FADE_S = 20.0  # in the window, full evidence is gone after this
+# How long a steady slip lasts before it alerts, in units of `patience_s`. Past the last it alerts
+# at once: noise makes a slip of five holds read as four now and then.
+SLIP_HOLDS = (1.0, 1.5, 2.0, 3.75)
+SLIP_WAITS = (2.5, 1.8, 1.0, 0.6)
+FADE_S = 12.0  # in the window, full evidence is gone after this
+
+# A driver who keeps mending small slips unprompted is given longer to do so.
+UNPROMPTED_EVIDENCE = 0.15
+UNPROMPTED_WAIT = 0.2  # more for each such slip, from the second on
+UNPROMPTED_MEMORY_S = 1200.0
+UNPROMPTED_MOST = 6
+
 CLEAR_S = 6.0
 CLEAR_FIRMLY_S = 1.0
-SETTLED_EARLY_S = 5.0  # in the window this long, a pass needs no more time to settle
 CHATTER_S = 61.0  # no factor is alerted three times within this
+
+SETTLED_EARLY_S = 5.0  # in the window this long, a pass needs no more time to settle
+RUN_UP_STILL_S = 12.0  # until a pass reaches the window, settings still on the move are let be
+RUN_UP_S = 55.0
+RUN_IN_S = 3.25  # a step looks like a trend for less than this
+RUN_IN_QUIET_S = 12.0
 
 
 class AlertsConfig(Struct, frozen=True, forbid_unknown_fields=True):
     """The [alerts] table of cab.toml."""
 
-    settle_s: Annotated[float, Meta(ge=0, le=20)] = 16.0
-    marginal_s: Annotated[float, Meta(ge=1, le=3600)] = 40.0
+    settle_s: Annotated[float, Meta(ge=0, le=20)] = 17.0
+    patience_s: Annotated[float, Meta(ge=1, le=3600)] = 40.0  # with a slip of two holds
     snooze_s: Annotated[float, Meta(ge=1, le=86_400)] = 600.0
+
+
+class Evidence:
+    """Grows from 0 to 1 with how far out the machine is, and fades in the window."""
+
+    def __init__(self, patience_s: float) -> None:
+        self._patience_s = patience_s
+        self._amount = self._peak = 0.0
+        self._unprompted: deque[float] = deque(maxlen=UNPROMPTED_MOST)
+
+    def drop(self) -> None:
+        self._amount = self._peak = 0.0
+
+    def grow(self, now: float, elapsed_s: float, holds_out: float) -> bool:
+        """True when there is enough."""
+        if holds_out > SLIP_HOLDS[-1]:
+            return True
+        mended = sum(now - t < UNPROMPTED_MEMORY_S for t in self._unprompted)
+        wait_s = self._patience_s * float(np.interp(holds_out, SLIP_HOLDS, SLIP_WAITS))
+        wait_s *= 1 + UNPROMPTED_WAIT * max(mended - 1, 0)
+        self._amount = min(self._amount + elapsed_s / wait_s, 1.0)
+        self._peak = max(self._peak, self._amount)
+        return self._amount == 1
+
+    def fade(self, now: float, elapsed_s: float) -> None:
+        self._amount -= elapsed_s / FADE_S
+        if self._amount <= 0:
+            if self._peak >= UNPROMPTED_EVIDENCE:
+                self._unprompted.append(now)
+            self.drop()
 
 
 class Alarm:
     """Moves between `settling`, `ok` and `adjust`. Holds out is 0 in the window, else over 1."""
 
     def __init__(self, config: AlertsConfig) -> None:
-        self._config = config
+        self._settle_s = config.settle_s
+        self._evidence = Evidence(config.patience_s)
         self._raised: deque[tuple[float, str]] = deque(maxlen=16)
         self.begin_pass(-math.inf, joined=True)
 
     def begin_pass(self, now: float, joined: bool) -> None:
         """`joined` is for a cab that starts in mid-pass, where nothing is left to settle."""
         self.state = State.SETTLING
-        self._began = now
+        self._began, self._running_up = now, True
         self._early_s = 0.0 if joined else SETTLED_EARLY_S
-        self._evidence = 0.0
-        self._inside_since = self._firm_since = math.inf
+        self._inside_since = self._firm_since = self._leaving_since = math.inf
+        self._quiet_until = -math.inf
+        self._evidence.drop()
 
     def weigh(self, now: float, elapsed_s: float, holds_out: float) -> bool:
-        """Add one tick's evidence. True if an alert is due, which the caller may still put off."""
-        settled = now - self._began >= self._config.settle_s
-        if not holds_out:
+        """Take one tick. True if an alert is due, which the caller may still put off."""
+        if holds_out:
+            self._inside_since = self._firm_since = math.inf
+        else:
             self._inside_since = min(self._inside_since, now)
-            self._evidence = max(self._evidence - elapsed_s / FADE_S, 0.0)
-            if self.state is State.SETTLING and (
-                settled or now - self._inside_since > self._early_s
-            ):
-                self.state, self._evidence = State.OK, 0.0
+        if self.state is State.SETTLING:
+            if now - self._inside_since > self._early_s:
+                self._evidence.drop()
+            elif now - self._began < self._settle_s:
+                if holds_out:  # a pass starts far out, so this counts only as a small slip
+                    self._evidence.grow(now, elapsed_s, min(holds_out, 2))
+                return False
+            self.state = State.OK
+        if not holds_out:
+            self._running_up = False
+            self._evidence.fade(now, elapsed_s)
             return False
+        return self.state is State.OK and self._evidence.grow(now, elapsed_s, holds_out)
 
-        self._inside_since = self._firm_since = math.inf
-        if self.state is State.SETTLING and not settled:
-            self._evidence += elapsed_s / self._config.marginal_s  # however far out it starts
-            return False
-        if self.state is State.ADJUST:
-            return False
-        self.state = State.OK
-        wait_s = self.wait_s(holds_out)
-        if wait_s <= elapsed_s:
-            return True
-        self._evidence = min(self._evidence + elapsed_s / wait_s, 1.0)
-        return self._evidence >= 1
-
-    def wait_s(self, holds_out: float) -> float:
-        """How long a steady slip of this size lasts before it alerts."""
-        return self._config.marginal_s * (AT_ONCE_HOLDS - holds_out) / (AT_ONCE_HOLDS - 1)
+    def hushed(self, now: float, leaving_work: bool, still_s: float) -> bool:
+        """Whether the machine is on its way: running into a headland, or still up from one."""
+        self._leaving_since = min(self._leaving_since, now) if leaving_work else math.inf
+        if RUN_IN_S < now - self._leaving_since < RUN_IN_QUIET_S:
+            self._quiet_until = now + RUN_IN_QUIET_S
+        running_up = self._running_up and now - self._began < RUN_UP_S
+        return leaving_work or now < self._quiet_until or (running_up and still_s < RUN_UP_STILL_S)
 
     def raise_for(self, now: float, factor: str) -> bool:
         """Raise the alert, unless it would chatter."""
         if sum(name == factor and now - t < CHATTER_S for t, name in self._raised) >= 2:
             return False
         self._raised.append((now, factor))
+        self._evidence.drop()
         self.state = State.ADJUST
         return True
 
@@ -85,4 +133,4 @@ class Alarm:
             or now - self._firm_since >= CLEAR_FIRMLY_S
             or now - self._inside_since >= CLEAR_S
         ):
-            self.state, self._evidence, self._firm_since = State.OK, 0.0, math.inf
+            self.state, self._firm_since = State.OK, math.inf

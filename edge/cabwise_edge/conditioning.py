@@ -11,10 +11,14 @@ from cabwise_bridge.readings import Reading
 # A missed pulse or a dropped field reads as exactly zero. A real stop goes on reading zero.
 ZERO_BELIEVED_S = 2.5
 ZERO_BELIEVED_READINGS = 3
+PAUSE_S = (
+    4.0  # zeros too few to believe, but for this long, were a short stop seen by a slow sensor
+)
 
 SMOOTHING_S = 4.0
 MOST_WEIGHT = 0.4  # of one reading among several
 STEP_HOLDS = 2.5  # further from the level than noise takes a reading
+MOVE_HOLDS = 1.25  # further than noise takes the level
 STEP_MEMORY_S = 8.25  # a step is believed when it fills most of this, so after 4 s
 
 
@@ -36,6 +40,7 @@ class Sieve:
     """
 
     def __init__(self) -> None:
+        self.paused_until = -math.inf
         self._keys = self._zero_is_usual = frozenset[str]()
         self._sources: dict[str, dict[str, _Channel]] = {}
         self._doubted_until = -math.inf
@@ -62,6 +67,8 @@ class Sieve:
                     continue
                 channel = channels[key] = _Channel()
             if value or key in self._zero_is_usual:
+                if channel.zeros and channel.last and reading.t - channel.zero_since > PAUSE_S:
+                    self.paused_until = reading.t
                 channel.last, channel.zeros = value, 0
             else:
                 _take_zero(channel, reading.t)
@@ -87,8 +94,10 @@ def _take_zero(channel: _Channel, t: float) -> None:
     if not channel.zeros:
         channel.zero_since = t
     channel.zeros += 1
-    if channel.zeros >= ZERO_BELIEVED_READINGS and t - channel.zero_since >= ZERO_BELIEVED_S:
+    lasting = channel.zeros >= ZERO_BELIEVED_READINGS and t - channel.zero_since >= ZERO_BELIEVED_S
+    if lasting and channel.last:
         channel.last = 0.0
+        channel.waiting.clear()
 
 
 class Smoother:
@@ -97,7 +106,9 @@ class Smoother:
     def __init__(self, hold: float) -> None:
         self.level = math.nan
         self.unsure = False  # the last reading was far off: a spike, or the start of a step
-        self._reach = STEP_HOLDS * hold
+        self.moved_at = -math.inf
+        self._reach, self._move = STEP_HOLDS * hold, MOVE_HOLDS * hold
+        self._rested = math.inf  # the level when it last moved
         self._recent: deque[tuple[float, float]] = deque()
         self._count = 0  # readings that the level rests on
 
@@ -106,6 +117,12 @@ class Smoother:
 
     def take(self, t: float, value: float) -> bool:
         """Take the value read at `t`, unless it was taken before. True if the level jumped."""
+        jumped = self._follow(t, value)
+        if abs(self.level - self._rested) > self._move:
+            self._rested, self.moved_at = self.level, t
+        return jumped
+
+    def _follow(self, t: float, value: float) -> bool:
         recent = self._recent
         if not recent:
             recent.append((t, value))
@@ -129,11 +146,12 @@ class Smoother:
         # Noise pulls some readings of a step back towards the level, so half as far counts.
         side = math.copysign(2 / self._reach, off)
         beyond = [other for _, other in recent if (other - self.level) * side > 1]
-        return 2 * len(beyond) > len(recent) and self._jump(beyond, value)
+        alike = [other for other in beyond if abs(other - value) <= self._reach]
+        # A step is most readings agreeing. On a ramp they never do, but all leave the level.
+        agreed = 2 * len(alike) > len(recent) > 1 and abs(recent[-2][1] - value) <= self._reach
+        return (agreed or len(beyond) == len(recent)) and self._jump(alike)
 
-    def _jump(self, values: list[float], newest: float | None = None) -> bool:
-        if newest is not None:  # on a ramp, the readings left behind do not count
-            values = [value for value in values if abs(value - newest) <= self._reach]
+    def _jump(self, values: list[float]) -> bool:
         self.level, self._count, self.unsure = median(values), len(values), False
         return True
 

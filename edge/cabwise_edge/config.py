@@ -63,7 +63,7 @@ def load_config(
     trust: Sequence[str] = (),
     record: Path | None = None,
 ) -> CabConfig:
-    """An option replaces the file's value. `serial`, `assignments` and `trust` add to the file's."""
+    """An option replaces the file's value, but `serial`, `assignments` and `trust` add."""
     config = CabConfig() if path is None else _read(path)
     fleet, sources = config.fleet, dict(config.sources)
     if broker is not None and (fleet.broker is None or fleet.broker.url != broker):

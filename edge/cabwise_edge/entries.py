@@ -69,7 +69,7 @@ def _possible(study: Study, name: str, value: float) -> bool:
 
 
 class Entries:
-    """`given` values are never stored: without them at the next start, their signals are missing."""
+    """`given` values are never stored: at a start without them, their signals are missing."""
 
     def __init__(self, path: Path, given: Mapping[str, float]) -> None:
         self._path, self._given = path, given

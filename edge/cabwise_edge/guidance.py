@@ -60,7 +60,9 @@ class Guidance:
         review = stepped or now - self._reviewed >= REVIEW_S
         if alarm.state is State.SETTLING:
             return Verdict(State.SETTLING)
-        if due and picture.sure and not senses.leaving_work():
+        leaving_work = (due or not picture.sure) and senses.leaving_work()
+        hushed = alarm.hushed(now, leaving_work, picture.still_s)
+        if due and picture.sure and not hushed:
             self._raise(now, self._judge.advise(point, locked, self.aim))
         elif alarm.state is State.ADJUST and place.in_window:
             alarm.mend(now, self._judge.within(point, FIRM_HOLDS, locked), stepped)

@@ -25,6 +25,7 @@ class Picture(Struct, frozen=True):
     working: bool | None  # None while an input of `working` is at fault
     jumped: bool  # a level has just taken a step
     sure: bool  # no level may be about to
+    still_s: float  # since a level last moved by more than noise moves it
 
 
 def work_rule(study: Study, values: Mapping[str, float], faults: dict[str, Fault]) -> bool | None:
@@ -41,7 +42,7 @@ def work_rule(study: Study, values: Mapping[str, float], faults: dict[str, Fault
 
 
 def no_signal(faults: Mapping[str, Fault]) -> Verdict:
-    return Verdict(State.NO_SIGNAL)
+    return Verdict(State.NO_SIGNAL, faults={f.signal: f.reason.value for f in faults.values()})
 
 
 class Senses:
@@ -76,7 +77,7 @@ class Senses:
         faults = {name: fault for name, fault in found.faults.items() if name in self._needed}
         was_working, working = self._working.value, self._is_working(now, found, faults)
 
-        levels, jumped, sure = {}, False, not self._sieve.doubts(now)
+        levels, jumped, sure, moved_at = {}, False, not self._sieve.doubts(now), -math.inf
         for name, smoother in self._smoothers.items():
             if name in values:
                 before = smoother.level
@@ -85,12 +86,13 @@ class Senses:
                 jumped |= smoother.take(times[name], values[name]) and smoother.level != before
                 levels[name] = smoother.level
                 sure &= not smoother.unsure
+                moved_at = max(moved_at, smoother.moved_at)
 
         self._trend.append((now, values))
         while self._trend[0][0] < now - TREND_S:
             self._trend.popleft()
         overridden = frozenset(entered.keys() & self.map.read(now).values if entered else ())
-        return Picture(values, levels, faults, overridden, working, jumped, sure)
+        return Picture(values, levels, faults, overridden, working, jumped, sure, now - moved_at)
 
     def leaving_work(self) -> bool:
         """Whether the last seconds, carried on, end the pass: the run into a headland."""

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-FILE = click.Path(dir_okay=False, path_type=Path)
+from cabwise_models.commands.options import FILE, bundle_argument, echo_json
 
 
 @click.command()
-@click.argument("bundle", type=FILE)
+@bundle_argument
 @click.argument("log", type=FILE)
 @click.option(
     "--set",
@@ -23,7 +23,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
     "--json", "as_json", is_flag=True, help="One JSON verdict a line. The summary goes to stderr."
 )
 def replay(
-    bundle: Path,
+    bundle_path: Path,
     log: Path,
     assignments: tuple[str, ...],
     locked: tuple[str, ...],
@@ -35,8 +35,6 @@ def replay(
     LOG is a table with a time and a column for each signal, a recording made by
     `cabwise run --record`, a candump file or NMEA sentences.
     """
-    import json
-
     from cabwise_edge.config import load_config
     from cabwise_edge.playback import play
     from cabwise_edge.shift import Shift
@@ -46,20 +44,20 @@ def replay(
     from cabwise_models.bundle import load_bundle
 
     config = load_config(config_path, assignments=assignments)
-    model = load_bundle(bundle)
-    shift, wording = Shift(model.study), Wording(config.screen.language)
+    bundle = load_bundle(bundle_path)
+    shift, wording = Shift(bundle.study), Wording(config.screen.language)
 
     def tell(status: Status) -> None:
         shift.add(status)
         if not status.changed:
             return
         if as_json:
-            click.echo(json.dumps({"t": round(status.now, 3), **status.verdict.to_json()}))
+            echo_json({"t": round(status.now, 3), **status.verdict.to_json()})
         else:
             line = wording.line(status.study, status.verdict, status.faults, status.values)
             click.echo(f"{status.now:9.1f} s  {line}")
 
-    read = play(model, log, config, tell, parse_assignments(assignments), locked)
+    read = play(bundle, log, config, tell, parse_assignments(assignments), locked)
     counts = f"Log: {read.rows} rows"
     if read.unreadable:
         counts += f"; unreadable cells or lines skipped: {read.unreadable}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-FILE = click.Path(dir_okay=False, path_type=Path)
+from cabwise_models.commands.options import FILE
 
 
 @click.command()
