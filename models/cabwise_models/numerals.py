@@ -42,7 +42,7 @@ def _split(cell: str) -> tuple[str, str] | None:
 
 
 def starts_with_number(cell: Cell) -> bool:
-    return not isinstance(cell, str) or _split(cell) is not None
+    return not isinstance(cell, str) or "0" <= cell[:1] <= "9" or _split(cell) is not None
 
 
 def _readings(digits: str) -> dict[str, float]:
@@ -57,8 +57,11 @@ def _readings(digits: str) -> dict[str, float]:
 def marks_shown(cells: Iterable[Cell], span: tuple[float, float] | None = None) -> set[str]:
     """The decimal marks that these cells prove. 1.100 proves one only if `span` settles it."""
     marks: set[str] = set()
-    for cell in set(cells):
-        if isinstance(cell, str) and ("." in cell or "," in cell) and (parts := _split(cell)):
+    for cell in cells:
+        if not isinstance(cell, str):
+            continue
+        news = ("." in cell and "." not in marks) or ("," in cell and "," not in marks)
+        if news and (parts := _split(cell)):
             readings = _readings(parts[0])
             if span and len(readings) == 2:
                 readings = {m: v for m, v in readings.items() if span[0] <= v <= span[1]}

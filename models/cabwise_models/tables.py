@@ -24,6 +24,7 @@ from cabwise_models.sheets import HEAD_ROWS, Sheet, open_sheets
 
 __all__ = ["Cell", "Column", "Row", "Table", "open_table", "write_csv"]
 
+MAX_HELD_CELLS = 5_000_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -55,7 +56,7 @@ def open_table(path: Path, columns: Sequence[Column], sample_rows: int = 1000) -
         sheet, heading_row = _find_headings(path, sheets, columns)
         headings = [as_text(cell) for cell in sheet.head[heading_row]]
         rows = _filled(islice(sheet.rows, heading_row + 1, None), len(headings))
-        sample = list(islice(rows, sample_rows))
+        sample = _held(sheet.name, islice(rows, sample_rows))
         wanted = [m.index for found in candidates(headings, columns).values() for m in found]
         units = []
         if sample and _holds_units(sample[0][1], wanted):
@@ -105,6 +106,17 @@ def _filled(rows: Iterable[Row], width: int) -> Iterator[Row]:
             if len(cells) < width:
                 cells.extend([""] * (width - len(cells)))
             yield row
+
+
+def _held(name: str, rows: Iterable[Row]) -> list[Row]:
+    held, cells = [], 0
+    for row in rows:
+        held.append(row)
+        if (cells := cells + len(row[1])) > MAX_HELD_CELLS:
+            raise InputError(
+                f"{name}: over the limit of {MAX_HELD_CELLS:,} cells. Delete the unused columns."
+            )
+    return held
 
 
 def _holds_units(cells: list[Cell], wanted: list[int]) -> bool:

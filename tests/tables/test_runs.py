@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cabwise_models import runs as runs_module
+from cabwise_models import tables
 from cabwise_models.errors import InputError
 from cabwise_models.numerals import Numerals
 from cabwise_models.runs import read_runs
@@ -177,6 +178,9 @@ def test_a_file_given_twice_is_refused(read):
 def test_too_many_runs_are_refused(read, monkeypatch):
     monkeypatch.setattr(runs_module, "MAX_RUNS", 3)
     with pytest.raises(InputError, match="limit of 3 runs"):
+        read(PLAIN)
+    monkeypatch.setattr(tables, "MAX_HELD_CELLS", 11)
+    with pytest.raises(InputError, match="limit of 11 cells"):
         read(PLAIN)
 
 

@@ -18,6 +18,7 @@ from cabwise_trainer.report.wording import figure
 WIDTH, HEIGHT = 320, 256
 TOP, RIGHT, BOTTOM = 8, WIDTH - 12, HEIGHT - 42
 LETTER_WIDTH = 7
+TITLE_LETTERS, NAME_LETTERS = 44, 20
 CROWD = 300  # past this many dots they are drawn small, and those that overlap only once
 
 
@@ -46,7 +47,9 @@ class Axis:
     @classmethod
     def of_names(cls, names: Sequence[str]) -> "Axis":
         """Name i stands at i, from the top down."""
-        return cls("", len(names) - 0.4, -0.6, tuple(enumerate(shorten(n, 17) for n in names)))
+        return cls(
+            "", len(names) - 0.4, -0.6, tuple(enumerate(shorten(n, NAME_LETTERS) for n in names))
+        )
 
     def share(self, values: ArrayLike) -> Floats:
         return (np.asarray(values, dtype=np.float64) - self.low) / (self.high - self.low)
@@ -92,14 +95,25 @@ class Drawing:
         self._add(style, "".join(pieces), meaning)
 
     def stipple(self, style: str, pixels: Floats, meaning: str = "") -> None:
-        pixels = np.unique(pixels[np.isfinite(pixels).all(axis=1)].round(1), axis=0)
-        if len(pixels) > CROWD:
-            pixels, style = np.unique((pixels / 2).round() * 2, axis=0), f"{style} crowd"
-        self._add(f"dot {style}", "".join(f"M{x:g} {y:g}h0" for x, y in pixels.tolist()), meaning)
+        places = pixels[np.isfinite(pixels).all(axis=1)] @ [
+            1,
+            1j,
+        ]  # which sort far faster than rows
+        places = np.unique(places.round(1))
+        if crowded := len(places) > CROWD:
+            places = np.unique((places / 3).round(0 if len(places) > 5 * CROWD else 1) * 3)
+        data = "".join(f"M{place.real:.4g} {place.imag:.4g}h.01" for place in places.tolist())
+        self._add(f"dot {style}{' crowd' * crowded}", data, meaning)
+
+    def rings(self, pixels: Floats, solid: Floats) -> None:
+        """A ring at each of `pixels`, filled in at those that are also in `solid`."""
+        self.stipple("run", pixels)
+        self.stipple("hollow", pixels)
+        self.stipple("run", solid)
 
     def star(self, pixel: Floats) -> None:
         turns = np.arange(11) * np.pi / 5
-        radii = np.where(np.arange(11) % 2, 3.2, 7.5)[:, None]
+        radii = np.where(np.arange(11) % 2, 2.8, 6.5)[:, None]
         self.trace("star", [pixel + radii * np.column_stack([np.sin(turns), -np.cos(turns)])])
 
     def write(self, x: float, y: float, text: str, style: str = "middle") -> None:
@@ -109,7 +123,7 @@ class Drawing:
         if data:
             self.paths.append((style, data))
             if meaning:
-                self.key.append((style, meaning))
+                self.key.append((style.removesuffix(" crowd"), meaning))
 
 
 class Chart(Drawing):
@@ -130,7 +144,7 @@ class Chart(Drawing):
             self.trace("grid", [np.array([ends[0] - [4, 0], ends[int(grid)]])])
             self.write(self._left - 6, ends[0, 1] + 4, text, "end")
         self.line("axis", [x.low, x.low, x.high], [y.high, y.low, y.low])
-        half = LETTER_WIDTH * len(title := shorten(x.title, 44)) / 2
+        half = LETTER_WIDTH * len(title := shorten(x.title, TITLE_LETTERS)) / 2
         self.write(min((self._left + RIGHT) / 2, WIDTH - half), HEIGHT - 6, title)
         for row, title in enumerate(titles):
             self.write(12 + 14 * row, (TOP + BOTTOM) / 2, title, "upright")

@@ -21,17 +21,16 @@ class AtConditions:
 
 
 def by_conditions(analysis: Analysis) -> list[AtConditions]:
-    """The recommendation at each condition's ends and middle: crossed for two, else one by one."""
+    """The recommendation at each condition's tested ends: crossed for two, else one by one."""
     study, window, held = analysis.study, analysis.bundle.window, analysis.optima.held
-    levels = {
-        factor.name: sorted({axis[0], axis[(len(axis) - 1) // 2], axis[-1]})
-        for factor, axis in zip(study.factors, window.grid.axes, strict=True)
-        if not factor.is_setting
-    }
+    levels = {}
+    for factor, axis, cells in zip(
+        study.factors, window.grid.axes, np.nonzero(np.isfinite(window.scale)), strict=True
+    ):
+        if not factor.is_setting:
+            levels[factor.name] = sorted({axis[cells.min()], held[factor.name], axis[cells.max()]})
     cases = [
-        held | {name: value}
-        for name, values in levels.items()
-        for value in values[:: len(values) - 1]
+        held | {n: value} for n, values in levels.items() for value in values if value != held[n]
     ]
     if 0 < len(levels) <= 2:
         cases = [dict(zip(levels, values, strict=True)) for values in product(*levels.values())]
@@ -65,5 +64,6 @@ def notable_runs(result: ResponseAnalysis) -> list[int]:
 
 
 def origin(analysis: Analysis, run: int) -> str:
-    """A run's file and row, without the folders: a report is passed on to other people."""
-    return analysis.runs.origins[run].replace("\\", "/").rpartition("/")[2]
+    """A run's file and row, without the folders, which would crowd a table."""
+    name = analysis.runs.origins[run].replace("\\", "/").rpartition("/")[2]
+    return name.replace(", row ", ", row\u00a0")

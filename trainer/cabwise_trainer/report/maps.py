@@ -7,7 +7,14 @@ import contourpy
 import numpy as np
 
 from cabwise_models.arrays import Bools, Floats
-from cabwise_trainer.report.chart import Axis, Chart, Drawing, round_values, tick_text
+from cabwise_trainer.report.chart import (
+    TITLE_LETTERS,
+    Axis,
+    Chart,
+    Drawing,
+    round_values,
+    tick_text,
+)
 from cabwise_trainer.report.relief import relief
 from cabwise_trainer.report.slices import Slice, outline
 from cabwise_trainer.report.wording import titled
@@ -65,15 +72,17 @@ class Atlas:
         styles: list[str],
     ) -> Chart:
         across, up = cut.factors
-        x, y = (Axis.around(titled(f), [f.low, f.high], pad=0.04) for f in cut.factors)
+        x, y = (
+            Axis.around(titled(f, TITLE_LETTERS), [f.low, f.high], pad=0.04) for f in cut.factors
+        )
         chart = Chart(f"{across.label} and {up.label}", x, y, grid=False)
         if np.isnan(height).any():
             chart.boxes("untested", [(across.low, across.high, up.low, up.high)])
         tracer = contourpy.contour_generator(
-            *cut.axes, np.ma.masked_invalid(height.T), fill_type="OuterOffset"
+            cut.axes[0], cut.axes[1], np.ma.masked_invalid(height.T), fill_type="OuterOffset"
         )
         for style, (lower, upper) in zip(styles, pairwise(bounds), strict=True):
-            shapes, offsets = tracer.filled(lower, upper)
+            shapes, offsets, *_ = tracer.filled(lower, upper)
             rings = [
                 ring
                 for shape, starts in zip(shapes, offsets, strict=True)
@@ -86,9 +95,7 @@ class Atlas:
         chart.boxes("window", cells)
         chart.trace("window-edge", [chart.pixels(*side.T) for side in outline(inside, xs, ys)])
         runs, in_slice = cut.runs(result)
-        chart.dots("run", *runs.T)
-        chart.dots("hollow", *runs.T)
-        chart.dots("run", *runs[in_slice].T)
+        chart.rings(chart.pixels(*runs.T), chart.pixels(*runs[in_slice].T))
         if not self._analysis.withheld:
             chart.star(chart.pixels(*cut.best))
         return chart
@@ -97,7 +104,7 @@ class Atlas:
         analysis, cut = self._analysis, Slice(self._analysis, (0,))
         runs, measured = analysis.runs.points[result.rows, 0], result.fits["rsm"].measured
         curve = cut.predict(result)
-        x = Axis.around(titled(cut.factors[0]), cut.axes[0], runs)
+        x = Axis.around(titled(cut.factors[0], TITLE_LETTERS), cut.axes[0], runs)
         y = Axis.around(titled(result.response), curve, measured)
         chart = Chart(f"{result.response.label} against {cut.factors[0].label}", x, y)
         inside, (edges,) = cut.window

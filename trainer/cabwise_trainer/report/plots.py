@@ -6,8 +6,8 @@ import numpy as np
 
 from cabwise_models.arrays import Floats
 from cabwise_models.study import Study
-from cabwise_trainer.report.chart import Axis, Chart
-from cabwise_trainer.report.wording import NAMES, titled
+from cabwise_trainer.report.chart import NAME_LETTERS, TITLE_LETTERS, Axis, Chart
+from cabwise_trainer.report.wording import NAMES, brief, titled
 from cabwise_trainer.results import (
     Explanation,
     NetworkTraining,
@@ -58,7 +58,7 @@ def _in_unit(title: str, result: ResponseAnalysis) -> str:
 
 
 def importance(study: Study, result: ResponseAnalysis, explanation: Explanation) -> Chart:
-    found = [(f.label, explanation.importance[f.name]) for f in study.factors]
+    found = [(brief(f, NAME_LETTERS), explanation.importance[f.name]) for f in study.factors]
     found.sort(key=lambda item: -item[1].mean)
     reach = [(each.mean, *each.interval) for _, each in found]
     x = Axis.around(_in_unit("Rise in RMSE when shuffled", result), [0], reach)
@@ -76,7 +76,9 @@ def shap(study: Study, result: ResponseAnalysis, explanation: Explanation) -> Ch
     coded = study.code(explanation.shap_points)[:, order]
     x = Axis.around(_in_unit("SHAP value", result), values)
     chart = Chart(
-        "Each factor's share in each run", x, Axis.of_names([factors[i].label for i in order])
+        "Each factor's share in each run",
+        x,
+        Axis.of_names([brief(factors[i], NAME_LETTERS) for i in order]),
     )
     chart.line("guide", 0, [chart.y.low, chart.y.high])
     rows = np.arange(len(order)) + np.random.default_rng(0).uniform(-0.25, 0.25, values.shape)
@@ -94,7 +96,9 @@ def dependence(study: Study, result: ResponseAnalysis, explanation: Explanation)
     charts = []
     for factor, curve in curves:
         chart = Chart(
-            f"Partial dependence on {factor.label}", Axis.around(titled(factor), curve.values), y
+            f"Partial dependence on {factor.label}",
+            Axis.around(titled(factor, TITLE_LETTERS), curve.values),
+            y,
         )
         chart.band("ribbon", curve.values, curve.low, curve.high)
         chart.line("line first", curve.values, curve.mean)

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cabwise_models.arrays import Floats
-from cabwise_trainer.report.chart import Axis, Drawing, shorten, tick_text
+from cabwise_trainer.report.chart import TITLE_LETTERS, Axis, Drawing, shorten, tick_text
 from cabwise_trainer.report.slices import MESH, Slice, outline
 from cabwise_trainer.report.wording import titled
 from cabwise_trainer.results import ResponseAnalysis
 
 STRIDE = 3
+FLOOR_LETTERS = 22
+MOST_RINGS = 80  # more would hide the surface
 FRONT = np.array([178.0, 218.0])  # the floor's nearest corner, in pixels
-RIGHTWARD, LEFTWARD, UPWARD = np.array([[122.0, -44.0], [-122.0, -44.0], [0.0, -122.0]])
+RIGHTWARD, LEFTWARD, UPWARD = np.array([[122.0, -44.0], [-122.0, -44.0], [0.0, -112.0]])
 
 
 @dataclass(frozen=True)
@@ -28,26 +30,24 @@ class View:
     def pixels(self, x: ArrayLike, y: ArrayLike, z: ArrayLike) -> Floats:
         shares = (axis.share(v)[..., None] for axis, v in ((self.x, x), (self.y, y), (self.z, z)))
         right, left, up = shares
-        return FRONT + right * RIGHTWARD + left * LEFTWARD + up * UPWARD
+        return np.asarray(FRONT + right * RIGHTWARD + left * LEFTWARD + up * UPWARD)
 
 
 def relief(
     cut: Slice, result: ResponseAnalysis, height: Floats, bounds: list[float], styles: list[str]
 ) -> Drawing:
-    z = Axis.around(titled(result.response), height, pad=0.12)
+    z = Axis.around(titled(result.response, TITLE_LETTERS), height, pad=0.12)
     filled = np.where(np.isnan(height), z.low, height)
     ends = min(product((0, -1), repeat=2), key=lambda corner: filled[corner])
     x, y = (
-        Axis(titled(factor), axis[end], axis[-1 - end], ())
+        Axis(titled(factor, FLOOR_LETTERS), axis[end], axis[-1 - end], ())
         for factor, axis, end in zip(cut.factors, cut.axes, ends, strict=True)
     )
     view = View(x, y, z)
     drawing = Drawing(f"The surface over {cut.factors[0].label} and {cut.factors[1].label}")
     _frame(drawing, view)
-    runs, _ = cut.runs(result)
-    drawing.stipple("faint", view.pixels(runs[:, 0], runs[:, 1], z.low))
 
-    corners = view.pixels(*np.meshgrid(*cut.axes, indexing="ij"), height)
+    corners = view.pixels(cut.axes[0][:, None], cut.axes[1], height)
     tiles = product(range(0, MESH - 1, STRIDE), repeat=2)
     depth = x.share(cut.axes[0])[:, None] + y.share(cut.axes[1])
     for i, j in sorted(tiles, key=lambda tile: -depth[tile]):
@@ -57,10 +57,15 @@ def relief(
             drawing.trace(f"tile {style}", [corners[ring]])
 
     def on_surface(places: Floats) -> Floats:
-        points = np.tile(cut.origin, (len(places), 1))
-        points[:, list(cut.varied)] = places
-        return view.pixels(places[:, 0], places[:, 1], result.predict(points).clip(z.low, z.high))
+        if not len(places):
+            return places
+        heights = result.predict(cut.placed(places)).clip(z.low, z.high)
+        return view.pixels(places[:, 0], places[:, 1], heights)
 
+    runs, in_slice = cut.runs(result)
+    if len(np.unique(runs @ [1, 1j])) <= MOST_RINGS:
+        tested = cut.analysis.ground.allows(cut.placed(runs))
+        drawing.rings(on_surface(runs[tested]), on_surface(runs[tested & in_slice]))
     inside, (xs, ys) = cut.window
     if sides := outline(inside, xs, ys):
         drawing.trace("window-edge", on_surface(np.vstack(sides)).reshape(-1, 2, 2))
@@ -85,10 +90,10 @@ def _frame(drawing: Drawing, view: View) -> None:
         for axis, way, side in ((x, RIGHTWARD, 1), (y, LEFTWARD, -1)):
             across, down = FRONT + share * way
             value = float(f"{axis.low + share * (axis.high - axis.low):.6g}")
-            nudge = 4 * side if share < 1 else -14 * side
+            nudge = 8 * side if share < 1 else -14 * side
             drawing.write(
                 across + nudge, down + 16, tick_text(value), "start" if side > 0 else "end"
             )
-    drawing.write(drawing.size[0], drawing.size[1] - 4, shorten(x.title, 22), "end")
-    drawing.write(0, drawing.size[1] - 4, shorten(y.title, 22), "start")
-    drawing.write(0, 12, shorten(z.title, 44), "start")
+    drawing.write(drawing.size[0], drawing.size[1] - 4, shorten(x.title, FLOOR_LETTERS), "end")
+    drawing.write(0, drawing.size[1] - 4, shorten(y.title, FLOOR_LETTERS), "start")
+    drawing.write(0, 12, shorten(z.title, TITLE_LETTERS), "start")

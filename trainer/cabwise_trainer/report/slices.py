@@ -34,17 +34,17 @@ class Slice:
     def axes(self) -> list[Floats]:
         return [np.linspace(factor.low, factor.high, MESH) for factor in self.factors]
 
-    @cached_property
-    def points(self) -> Floats:
-        points = np.tile(self.origin, (MESH ** len(self.varied), 1))
-        for index, values in zip(self.varied, np.meshgrid(*self.axes, indexing="ij"), strict=True):
-            points[:, index] = values.ravel()
+    def placed(self, places: Floats) -> Floats:
+        """Whole points, from values of the varied factors."""
+        points = np.tile(self.origin, (len(places), 1))
+        points[:, list(self.varied)] = places
         return points
 
     def predict(self, result: ResponseAnalysis) -> Floats:
         """The deciding model over the mesh, and nan off tested ground."""
-        tested = self.analysis.ground.allows(self.points)
-        values = np.where(tested, result.predict(self.points), np.nan)
+        mesh = np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1)
+        points = self.placed(mesh.reshape(-1, len(self.varied)))
+        values = np.where(self.analysis.ground.allows(points), result.predict(points), np.nan)
         return values.reshape([MESH] * len(self.varied))
 
     @cached_property
@@ -67,7 +67,7 @@ class Slice:
         near = np.abs(points - self.origin) <= study.holds * ROUNDING
         near[:, varied] = True
         shown = (np.abs(study.code(points)[:, varied]) <= 1.05).all(axis=1)
-        return points[shown][:, varied], near.all(axis=1)[shown]
+        return points[shown][:, varied], np.asarray(near[shown].all(axis=1))
 
 
 def outline(inside: Bools, x_edges: Floats, y_edges: Floats) -> list[Floats]:

@@ -46,7 +46,8 @@ def percent(share: float) -> str:
 
 
 def span(ends: Interval, digits: int = 4) -> str:
-    low, high = (figure(end, digits) for end in ends)
+    noise = 1e-9 * max(map(abs, ends))
+    low, high = (figure(0 if abs(end) < noise else end, digits) for end in ends)
     return low if low == high else f"{low} to {high}"
 
 
@@ -54,8 +55,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def titled(quantity: Factor | Response) -> str:
-    return f"{quantity.label} ({quantity.unit})" if quantity.unit else quantity.label
+def titled(quantity: Factor | Response, room: int = 1000) -> str:
+    """Its label and unit, or its key and unit where there is no room for so many letters."""
+    unit = f" ({quantity.unit})" if quantity.unit else ""
+    return brief(quantity, room - len(unit)) + unit
+
+
+def brief(quantity: Factor | Response, room: int) -> str:
+    return quantity.label if len(quantity.label) <= room else quantity.name
 
 
 def in_unit(text: str, quantity: Factor | Response) -> str:
@@ -83,8 +90,14 @@ def summands(coefficients: Sequence[Coefficient], digits: int) -> list[str]:
     return [pieces[0].removeprefix("+ ").replace("- ", "-"), *pieces[1:]]
 
 
+def crowded(headings: Sequence[object]) -> bool:
+    """Whether a table with these headings needs small type to fit the paper."""
+    longest_words = (max(map(len, str(heading).split()), default=0) for heading in headings)
+    return sum(max(letters, 6) + 2 for letters in longest_words) > 80
+
+
 FILTERS: dict[str, Callable[..., object]] = {
     "named": NAMES.__getitem__,
     **{f.__name__: f for f in (figure, setting, fixed, p_value, percent, span, counted)},
-    **{f.__name__: f for f in (titled, in_unit, goal, term, summands)},
+    **{f.__name__: f for f in (titled, in_unit, goal, term, summands, crowded)},
 }
