@@ -1,0 +1,61 @@
+"""The cab as an installer gets it: from a git URL, with no extras, outside the checkout."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cabwise.cli import COMMANDS
+from support.programs import need
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    """Run a program of a base install. It is built from the package cache, with no network."""
+    uv, _ = need("uv"), need("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this copy is not a git checkout")
+    folder = tmp_path_factory.mktemp("base")
+    subprocess.run([uv, "venv", "-q", "-p", sys.executable, "cab"], cwd=folder, check=True)
+    install = [uv, "pip", "install", "--offline", "-p", "cab", f"cabwise @ git+{ROOT.as_uri()}"]
+    done = subprocess.run(install, cwd=folder, capture_output=True, text=True)
+    if done.returncode and "cache" in done.stderr:
+        pytest.skip("uv's cache lacks a dependency")
+    assert done.returncode == 0, done.stderr
+
+    def base(program, *args):
+        command = [folder / "cab" / "bin" / program, *args]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+    return base
+
+
+def test_it_advises_and_retunes(base, rice_cab, tmp_path):
+    reading = ["speed=2.26", "header=250", "fan=1100", "feed=4.5"]
+    verdict = json.loads(base("cabwise", "advise", rice_cab, *reading, "--json").stdout)
+    assert verdict["advice"] == [{"factor": "header", "from": 250, "to": 150}]
+    (checks := tmp_path / "checks.csv").write_text("speed,header,fan,feed,loss\n2.26,150,1100,3,29")
+    assert base("cabwise", "retune", rice_cab, checks, "--out", "new.cab").returncode == 0
+    assert "Header height" in base("cabwise", "suggest", "new.cab").stdout
+
+
+@pytest.mark.parametrize("module", ["sklearn", "scipy", "matplotlib", "models", "edge"])
+def test_it_lacks(base, module):
+    assert "ModuleNotFoundError" in base("python", "-c", f"import {module}").stderr
+
+
+def test_a_missing_extra_is_named(base):
+    refusal = base("cabwise", "train", "rice-combine", "rice-combine", "--out", "rice.cab").stderr
+    assert "cabwise[train]" in refusal
+    assert "Traceback" not in refusal
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_imports_nothing_heavy(base, command):
+    done = base("python", "-X", "importtime", "-m", "cabwise", command, "--help")
+    assert "Usage: cabwise" in done.stdout
+    assert "numpy" not in done.stderr
