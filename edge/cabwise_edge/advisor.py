@@ -23,7 +23,9 @@ SECOND_LOOK_S = 0.02  # after the very first reading, so that a cab in the windo
 NEW_PASS_AFTER_S = 5.0  # a shorter loss of signal keeps the evidence and the alert
 
 # Sources of the operator's readings. The first two replace all that was entered or locked before.
-ENTERED, LOCKED, SNOOZE, START = "@entered", "@locked", "@snooze", "@start"
+ENTERED, LOCKED, SNOOZE = "@entered", "@locked", "@snooze"
+START, SILENCE = "@start", "@silence"  # the cab has started; it runs on, but hears nothing
+ORDERS = frozenset({ENTERED, LOCKED, SNOOZE, START, SILENCE})
 
 
 class Advisor:
@@ -79,7 +81,7 @@ class Advisor:
         while self.due < t:
             self._tick(t)
         self._heard_at = t
-        if reading.source in (ENTERED, LOCKED, SNOOZE, START):
+        if reading.source in ORDERS:
             self._obey(reading)
             return
         if not self.heard:

@@ -1,21 +1,17 @@
 """What the operator has entered or locked, for each study, kept over a restart."""
 
-import logging
 import math
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from cabwise_edge.notation import with_unit
+from cabwise_edge.notebook import Notebook
 from cabwise_models.errors import InputError
-from cabwise_models.files import read_bounded, write_atomically
 from cabwise_models.study import Study
 
 FORMAT = 1
-MAX_BYTES = 2**20
-log = logging.getLogger(__name__)
 
 
 class Entry(Struct, frozen=True):
@@ -29,11 +25,8 @@ class Sheet(Struct):
     locked: set[str] = set()
 
 
-class _Versioned(Struct):
+class _Stored(Struct):
     format: int = FORMAT
-
-
-class _Stored(_Versioned):
     studies: dict[str, Sheet] = {}
 
 
@@ -72,8 +65,8 @@ class Entries:
     """`given` values are never stored: at a start without them, their signals are missing."""
 
     def __init__(self, path: Path, given: Mapping[str, float]) -> None:
-        self._path, self._given = path, given
-        self._stored = _load(path)
+        self._notebook, self._given = Notebook(path, _Stored()), given
+        self._stored = self._notebook.value
         for sheet in self._stored.studies.values():
             sheet.entries = {n: e for n, e in sheet.entries.items() if e.given == given.get(n)}
 
@@ -101,23 +94,7 @@ class Entries:
         sheet.locked = sheet.locked | {name} if locked else sheet.locked - {name}
 
     def save(self) -> None:
-        try:
-            write_atomically(self._path, msgspec.json.encode(self._stored))
-        except OSError as error:
-            log.warning("Entries and locks will be lost at a restart: %s.", error.strerror)
+        self._notebook.write(self._stored)
 
     def _sheet(self, study: Study) -> Sheet:
         return self._stored.studies.setdefault(study.name, Sheet())
-
-
-def _load(path: Path) -> _Stored:
-    try:
-        data = read_bounded(path, MAX_BYTES)
-        if msgspec.json.decode(data, type=_Versioned).format <= FORMAT:
-            return msgspec.json.decode(data, type=_Stored)
-    except (FileNotFoundError, NotADirectoryError):
-        return _Stored()
-    except (OSError, ValueError, RecursionError):
-        log.warning("%s is damaged, so entries and locks start empty.", path)
-        return _Stored()
-    raise InputError(f"{path} was written by a newer Cabwise. Upgrade this one.")

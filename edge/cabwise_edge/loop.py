@@ -8,7 +8,7 @@ from typing import Any
 
 from cabwise_bridge.readings import Inbox, Reading
 from cabwise_bridge.watchdog import Watchdog
-from cabwise_edge.advisor import ENTERED, LOCKED, SNOOZE, START, Advisor
+from cabwise_edge.advisor import ENTERED, LOCKED, SILENCE, SNOOZE, START, Advisor
 from cabwise_edge.config import CabConfig
 from cabwise_edge.entries import Entries, check_lock, check_value
 from cabwise_edge.relay import Relay
@@ -17,7 +17,8 @@ from cabwise_models.bundle import Bundle
 from cabwise_models.errors import InputError
 from cabwise_models.study import Study
 
-NAP_S = 0.25  # the longest that a flood piles up, or that a stop goes unnoticed
+NAP_S = 0.1  # the longest that a flood piles up, or that a stop goes unnoticed
+SILENCE_S = 2.0  # between a recording's marks that time has passed
 HUNG_S = 30.0
 MAX_SNOOZE_S = 86_400
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class Loop:
         self._advisor = Advisor(subject, config.signals, config.alerts, self._statuses.append)
         self._observers: list[Relay[Status]] = []
         self._recorders: list[Relay[Sequence[Reading]]] = []
+        self._recorded_at = time.monotonic()
         self._deciding = threading.Lock()
         self._entering = threading.RLock()  # held while the disk is written, so never by the loop
         self._order(START, {})
@@ -62,6 +64,8 @@ class Loop:
                 time.sleep(nap_s)  # readings wait in the inbox: waking for each would cost more
             else:
                 self.inbox.wait(nap_s)
+        self._order(SILENCE, {})
+        self._turn()
 
     def close(self) -> None:
         relays: list[Relay[Any]] = [*self._recorders, *self._observers]
@@ -114,9 +118,10 @@ class Loop:
             for observer in self._observers:
                 observer.send(status)
         self._statuses.clear()
-        if readings:
+        if readings or now - self._recorded_at >= SILENCE_S:
+            self._recorded_at = now
             for recorder in self._recorders:
-                recorder.send(readings)
+                recorder.send(readings or [Reading(now, SILENCE, {})])
         return now
 
     def _order(self, source: str, values: dict[str, float]) -> None:

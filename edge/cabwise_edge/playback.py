@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cabwise_bridge.logs import Log, open_log
 from cabwise_bridge.readings import Reading
-from cabwise_edge.advisor import ENTERED, LOCKED, TICK_S, Advisor
+from cabwise_edge.advisor import ENTERED, LOCKED, SILENCE, TICK_S, Advisor
 from cabwise_edge.config import CabConfig
 from cabwise_edge.entries import check_given, check_lock
 from cabwise_edge.status import Status
@@ -52,6 +52,6 @@ def play(
         if reading.source in forced:
             reading = Reading(t, reading.source, reading.values | forced[reading.source])
         advisor.take(reading)
-    if t is not None:
-        advisor.advance(t + 0.99 * TICK_S)  # the tick that sees the last rows
+    if t is not None:  # on to the tick that sees the last rows, unless the cab stopped before it
+        advisor.advance(t if reading.source == SILENCE else t + 0.99 * TICK_S)
     return log

@@ -79,7 +79,7 @@ class Service:
             loop.add_observer("screen", screen.observe)
             self.url: str = screen.url
 
-            source_log = SourceLog(sources)
+            source_log = SourceLog(sources, loop.inbox)
             stack.callback(source_log.close)
             loop.add_observer("log of sources", source_log.observe)
             stack.callback(loop.close)  # again, so that observers have all before they close

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 
-from cabwise_bridge.readings import Source
+from cabwise_bridge.readings import Inbox, Source
 from cabwise_edge.conditioning import Latch
 from cabwise_edge.status import Status
 
@@ -14,8 +14,9 @@ log = logging.getLogger(__name__)
 
 
 class SourceLog:
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = sources
+    def __init__(self, sources: Sequence[Source], inbox: Inbox) -> None:
+        self._sources, self._inbox = sources, inbox
+        self._flooded = False
         self._connected = {source.name: Latch(LOST_AFTER_S, True) for source in sources}
         self._garbled = dict.fromkeys(self._connected, 0)
         self._garbled_due = -math.inf
@@ -26,6 +27,9 @@ class SourceLog:
             if latch.value != latch.update(status.now, health.connected):
                 news = "is connected" if health.connected else f"is lost: {health.problem}"
                 log.warning("The source '%s' %s.", source.name, news.rstrip("."))
+        if self._inbox.dropped and not self._flooded:
+            self._flooded = True
+            log.warning("Readings come faster than they can be taken in. The oldest are dropped.")
         if status.now >= self._garbled_due and self._count_garbled():
             self._garbled_due = status.now + GARBLED_EVERY_S
 
