@@ -18,18 +18,9 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import least_squares
 
+from cabwise_bridge.simulation.machines import grain_loss  # the combine paper's Equation 9
+
 SHIPPED = Path(__file__).parents[1] / "models" / "cabwise_models" / "studies"
-
-
-def grain_loss(speed, header, fan_rpm, feed):
-    """The combine paper's Equation 9, in kg/ha. Its fan term is the gauge level, 1 to 5."""
-    f, h, lf, q = speed, header, (fan_rpm - 700) / 200, feed
-    return (
-        -652.26 + 605.48 * f + 0.66 * h + 18.38 * lf - 0.11 * q
-        - 165.64 * f**2 - 0.0011 * h**2 - 10.79 * lf**2 - 0.028 * q**2
-        - 0.06 * f * h + 21.63 * f * lf + 0.36 * f * q
-        + 0.024 * h * lf - 0.0025 * h * q + 0.055 * lf * q
-    )  # fmt: skip
 
 
 def quadratic(z):
@@ -44,7 +35,7 @@ def combine(rng):
     z = np.vstack([cube[cube.prod(1) < 0], centre, cube[cube.prod(1) > 0], centre, star, centre])
     block = np.repeat([1, 2, 3], 10)
     settings = np.array([2.01, 250, 1300, 4.5]) + z * np.array([0.25, 100, 200, 1.5])
-    surface = grain_loss(*settings.T)
+    surface = grain_loss(dict(zip(["speed", "header", "fan", "feed"], settings.T, strict=True)))
 
     x = np.column_stack([quadratic(z), block == 2, block == 3])
     basis, leverage = null_space(x.T), np.diag(x @ np.linalg.pinv(x))

@@ -11,11 +11,13 @@ from cabwise_models.tables import Row, Table
 
 _SUMMARY = re.compile(
     r"(?:(?:grand|overall|column|(?:block|day|rep) \w+)\W+)?"
-    r"(?:(?:sub)?totals?|sums?|means?|averages?|avg|median|count|(?:min|max)(?:imum)?|variance"
-    r"|s\.?[de]|sem|cv|lsd|st(?:an)?d(?:ard)?\W*(?:dev|deviation|err|error)?)\b(?:\W.*)?",
+    r"(?:(?:(?:sub)?totals?|sums?|means?|averages?|avg)(?P<of_what>\W+\w.*)?"
+    r"|median|count|(?:min|max)(?:imum)?|variance|s\.?[de]|sem|cv|lsd"
+    r"|st(?:an)?d(?:ard)?\W*(?:dev|deviation|err|error)?)(?: ?\(.*\))?[ .:%]*",
     re.IGNORECASE,
 )
-_ALSO_A_GRADE = re.compile(r"average|median|(min|max)(imum)?", re.IGNORECASE)
+# These may as well be a crop's grade, a corner of a field or an operator.
+_ALSO_A_NAME = re.compile(r"average\b.*|median|(min|max)(imum)?|s[de]|sem|cv", re.IGNORECASE)
 _MOST_SUMMARIES = 8
 
 Labels = dict[int, tuple[int, str]]  # by row: the place and text of a first cell that is words
@@ -41,8 +43,10 @@ def split_runs(table: Table, rows: list[Row], measured: list[str]) -> tuple[list
     summaries = _labelled_summaries(runs, labels)
     runs = [row for row in runs if row[0] not in summaries]
     for end in range(max(len(runs) - _MOST_SUMMARIES, 3), len(runs)):
-        if _sums_up(table, runs[:end], runs[end], measured):
-            summaries |= {runs[end][0], *(number for number, _ in runs[end:] if number in labels)}
+        above, row = runs[:end], runs[end]
+        if _sums_up(table, above, row, measured) or _is_signed_off(above, row):
+            summaries.add(row[0])
+            summaries |= {n for n, cells in runs[end:] if n in labels or _has_summary_word(cells)}
             break
     return [row for row in runs if row[0] not in summaries], sorted([*others, *summaries])
 
@@ -62,24 +66,39 @@ def _is_run(
 
 
 def _labelled_summaries(runs: list[Row], labels: Labels) -> set[int]:
-    """Rows headed 'Mean' or the like. A column of grades may truly hold 'average' or 'max'."""
+    """Rows headed 'Mean' or the like, unless the word is one of the names in that column."""
     headed = {n for n, _ in runs if n in labels and _SUMMARY.fullmatch(labels[n][1][:60])}
-    plain = [number for number, _ in runs if number not in headed]
+    plain = [row for row in runs if row[0] not in headed]
     if not (plain and headed):
         return set()
-    words = Counter(labels[number] for number in plain if number in labels)
-    graded = {place for (place, _), count in words.items() if count > 1}
-    filled = min(sum(map(bool, map(as_text, cells))) for n, cells in runs if n not in headed)
-    grades = {
+    words = Counter(labels[number] for number, _ in plain if number in labels)
+    naming = {place for (place, _), count in words.items() if count > 1}
+    filled = min(_count_filled(cells) for _, cells in plain)
+    names = {
         labels[number]
         for number, cells in runs
         if number in headed
-        and number < plain[-1]
-        and labels[number][0] in graded
-        and _ALSO_A_GRADE.fullmatch(labels[number][1])
-        and sum(map(bool, map(as_text, cells))) >= filled
+        and (number < plain[-1][0] or labels.get(number + 1) == labels[number])
+        and labels[number][0] in naming
+        and _ALSO_A_NAME.fullmatch(labels[number][1])
+        and _count_filled(cells) >= filled
     }
-    return {number for number in headed if labels[number] not in grades}
+    return {number for number in headed if labels[number] not in names}
+
+
+def _count_filled(cells: list[Cell]) -> int:
+    return sum(bool(as_text(cell)) for cell in cells)
+
+
+def _is_signed_off(above: list[Row], row: Row) -> bool:
+    """Does the row follow an empty one, with gaps, and 'Mean' or the like in any cell?"""
+    apart = row[0] > above[-1][0] + 1 and _has_summary_word(row[1])
+    return apart and _count_filled(row[1]) < min(_count_filled(cells) for _, cells in above)
+
+
+def _has_summary_word(cells: list[Cell]) -> bool:
+    matches = (_SUMMARY.fullmatch(as_text(cell)[:60]) for cell in cells)
+    return any(match and not match["of_what"] for match in matches)
 
 
 def _sums_up(table: Table, above: list[Row], row: Row, measured: list[str]) -> bool:

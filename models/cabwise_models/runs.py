@@ -1,6 +1,7 @@
 """A trial's runs: the study's factors and responses, read or computed from tables."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -129,6 +130,11 @@ def _read_file(study: Study, path: Path, checks: bool, needs_block: bool) -> Run
     names: tuple[str, ...] = ("1",) if rows else ()
     if study.block and block in table.index:
         blocks, names = _blocks(table, block, rows, required=not checks)
+        for lone in np.flatnonzero(np.bincount(blocks) == 1)[: 0 if checks else 3]:
+            notes.append(
+                f"{table.name}: block '{names[lone]}' has a single run, which therefore tells "
+                "nothing about the factors. Check its spelling."
+            )
     elif block in table.index and not (checks or numeric):
         notes.append(
             f"{table.name}: column '{table.headings[table.index[block]]}' is ignored. "
@@ -145,7 +151,7 @@ def _blocks(
     names: list[str] = []
     blocks = []
     for number, cells in rows:
-        name = " ".join(as_text(cells[table.index[key]]).split())
+        name = " ".join(unicodedata.normalize("NFKC", as_text(cells[table.index[key]])).split())
         if required and is_missing(name) and name.casefold() != "none":
             raise InputError(
                 f"{table.name}, row {number}: column '{table.headings[table.index[key]]}' is "

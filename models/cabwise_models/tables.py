@@ -60,7 +60,7 @@ def open_table(path: Path, columns: Sequence[Column], sample_rows: int = 1000) -
         wanted = [m.index for found in candidates(headings, columns).values() for m in found]
         units = []
         if sample and _holds_units(sample[0][1], wanted):
-            units = [as_text(cell) for cell in sample.pop(0)[1]]
+            units = ["" if is_missing(cell) else as_text(cell) for cell in sample.pop(0)[1]]
         index = choose(sheet.name, headings, units, columns)
         found = {column: index[column.key] for column in columns if column.key in index}
         numerals = _numerals(found, sample, sheet.separator)
@@ -125,7 +125,7 @@ def _holds_units(cells: list[Cell], wanted: list[int]) -> bool:
     if any(starts_with_number(text) and not re.match("1/[a-z]", text) for text in under):
         return False
     if all(map(is_missing, under)):
-        return False
+        return not any(map(starts_with_number, cells))
     written = [text for text in map(as_text, cells) if text]
     return len(written) > 1 or not as_text(cells[0]) or "/" in written[0] or len(written[0]) < 5
 

@@ -20,7 +20,8 @@ MAX_WORKBOOK_BYTES = 256 * 2**20  # unpacked
 MAX_SHEET_CELLS = 10_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})([0-9]{1,7})"(?: s="(\d+)")?[^/>]*><(?!/)')
 _BUILT_IN_PERCENT_FORMATS = {"9", "10"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ElementTree.ParseError, KeyError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError)
+_DAMAGE_INSIDE = (EOFError, LookupError, RuntimeError, UnicodeDecodeError)  # as zipfile reports it
 
 Places = set[tuple[int, int]]  # rows and columns, from 0
 
@@ -40,7 +41,7 @@ def read_workbook(path: Path) -> dict[str, Callable[[], Iterator[Row]]]:
         raise InputError(f"{path}: the workbook has a password. Save it without one.") from error
     except calamine.MergedCellsNotSupported as error:
         raise InputError(f"{path}: this kind of workbook is not read. Save it as xlsx.") from error
-    except (calamine.CalamineError, *_DAMAGE) as error:
+    except (calamine.CalamineError, *_DAMAGE, *_DAMAGE_INSIDE) as error:
         raise InputError(
             f"{path}: damaged, or not a workbook ({error}). Save it again as xlsx or CSV."
         ) from error

@@ -1,4 +1,7 @@
 import io
+import re
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -70,6 +73,7 @@ FORMS = {
     "title rows": 'sep=,\n"Trial" of speed, 2024\nspeed,as driven\n\n' + PLAIN,
     "labels and units": "FORWARD SPEED (km h⁻¹),Fan [r/min],grain_loss kg/ha\n" + BODY,
     "a row of units": "speed,fan,loss\n(kph),RPM,kg ha-1\n" + BODY,
+    "dashes for units": "speed,fan,loss\n-,-,NA\n" + BODY,
     "a subtitle": "speed,fan,loss\nMorning\n" + BODY,
     "units in cells": PLAIN.replace("1100", "1100 rpm").replace("1.5,", "1.5km/h,"),
     "Design-Expert": "Factor 1,Factor 2,Response 1\nA:speed,B:fan,loss\nkm/h,rpm,kg/ha\n" + BODY,
@@ -83,13 +87,18 @@ FORMS = {
     "a subtotal": NUMBERED.replace("3,1.5", "Day 1 mean,2,1100,27.8\n3,1.5"),
     "grades": "crop,speed,fan,loss\n"
     + "".join(f"{g},{x}\n" for g, x in zip(["average", "poor"] * 2, BODY.split(), strict=True)),
+    "a summary labelled on the right": "speed,fan,loss,plot,day\n"
+    + BODY.replace("\n", ",a,1\n")
+    + "\n2.2,1250,29,Median,\n",
     "the same in two units": "speed,fan,loss,loss (g)\n" + BODY.replace("\n", ",170\n"),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_reads_the_same_however_it_was_saved(read, form):
-    assert values(read(FORMS[form])).tolist() == RIGHT.tolist()
+    runs = read(FORMS[form])
+    assert values(runs).tolist() == RIGHT.tolist()
+    assert runs.not_made == [0]
 
 
 @pytest.mark.parametrize(
@@ -137,6 +146,30 @@ def test_a_run_not_made_is_counted_and_never_zero(read, mark):
     assert np.isnan(runs.measured[:, 0]).tolist() == [False, False, True, False]
     assert runs.not_made == [2]
     assert runs.origins[2].endswith("day1.csv, row 4")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["NW", "NW", "SE", "SE"],
+        ["NW-1", "SE-1", "NW-2", "SE-2"],
+        ["Ali", "Max", "Ali", "Max"],
+        ["Ali", "Ali", "Ali", "Max Müller"],
+        ["local", "local", "cv. MR4", "cv. MR219"],
+    ],
+)
+def test_a_name_that_looks_like_a_summary_is_still_a_run(read, names):
+    rows = [f"{name},{row}\n" for name, row in zip(names, BODY.split(), strict=True)]
+    assert values(read("who,speed,fan,loss\n" + "".join(rows))).tolist() == RIGHT.tolist()
+
+
+def test_a_mistyped_block_is_pointed_out(read):
+    rows = [
+        f"{day},{row}\n" for day, row in zip(["1", "\uff11", "l", "1"], BODY.split(), strict=True)
+    ]
+    runs = read("day,speed,fan,loss\n" + "".join(rows), of=study(block="day"))
+    assert runs.block_names == ("1", "l")
+    assert "block 'l' has a single run" in runs.notes[0]
 
 
 def test_rows_left_out_are_named(read):
@@ -194,6 +227,16 @@ def test_formulas_use_raw_columns_and_fall_back_on_the_planned_value(read):
     runs = read("speed,fan,Seconds,grams (g)\n2,1100,48,177\n2,1500,,354\n", of=strip_study())
     assert values(runs) == pytest.approx(np.array([[2.25, 1100, 25], [2, 1500, 50]]))
     assert values(read(PLAIN, of=strip_study())).tolist() == RIGHT.tolist()
+
+
+def test_the_manuals_formulas_give_the_papers_equations(read):
+    manual = (Path(__file__).parents[2] / "docs" / "your-trial.md").read_text(encoding="utf-8")
+    shown = dict(re.findall(r'```toml title="(\w+).toml"\n(.*?)```', manual, re.DOTALL))
+    strips, soil_bin = (parse_study(tomllib.loads(shown[name])) for name in ("strips", "bin"))
+    assert values(read("seconds,grams\n48,177\n", of=strips))[0] == pytest.approx([2.25, 25])
+    table = "disc_rpm,speed,cone_index,draft,torque\n120,3.2,0.5,2,0.2\n120,3.2,1.1,2,0.2\n"
+    expected = np.array([[3.605, 0.5, 3.232 + 2.617], [3.605, 1.1, 2.469 + 2.617]])
+    assert values(read(table, of=soil_bin)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_formula_names_what_it_lacks_or_cannot_compute(read):

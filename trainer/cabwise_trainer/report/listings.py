@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from pathlib import PurePath
 
 import numpy as np
 
@@ -64,6 +65,8 @@ def notable_runs(result: ResponseAnalysis) -> list[int]:
 
 
 def origin(analysis: Analysis, run: int) -> str:
-    """A run's file and row, without the folders, which would crowd a table."""
-    name = analysis.runs.origins[run].replace("\\", "/").rpartition("/")[2]
-    return name.replace(", row ", ", row\u00a0")
+    """A run's row, and its file's name if there are several."""
+    origins = analysis.runs.origins
+    first, last = (origins[end].rpartition(", row ")[0] for end in (0, -1))
+    file, _, row = origins[run].rpartition(", row ")
+    return f"Row\u00a0{row}" if first == last else f"{PurePath(file).name}, row\u00a0{row}"
