@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cabwise_edge.fieldwork.drive import Drive, Moment, Query, summarise
-from cabwise_edge.fieldwork.notebook import Notebook
 from cabwise_edge.fieldwork.run_sheet import read_sheet
 from cabwise_edge.fieldwork.sample import table_of
 from cabwise_edge.fieldwork.trial import Trial
 from cabwise_edge.fieldwork.weighing import GRAMS, Weighing, pan_of, weigh
+from cabwise_edge.notebook import Notebook
 from cabwise_models.errors import InputError
 from cabwise_models.runs import read_runs
 from cabwise_models.study import Pan

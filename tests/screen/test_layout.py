@@ -148,7 +148,7 @@ def test_panels_and_field_work(page, stage, tmp_path, language, theme):
     visit("menu", "menu", until="[name=sound]")
     visit("signal", "signals", "fan", until="[name=lock]")
     visit("keypad", "enter", "1", "2", until=".keypad")
-    visit("checks", "cancel", "home", "menu", "checks", until="[name=sample-3]")
+    visit("checks", "back", "home", "menu", "checks", until="[name=sample-3]")
     visit("check", "sample-2", until="[name=leave_out]")
     visit("bundles", "home", "menu", "bundles", until=".choices .chosen")
     cabwise("design", "rice-combine", "--out", tmp_path / "runs.csv")

@@ -32,7 +32,7 @@ def test_entries_outlive_a_power_cut_and_a_dead_or_frozen_cab_is_never_ok(
 
     page.click(".gauge[data-name=header]")
     press(page, "enter", "9", "9", "9", "9", "9", "save")
-    page.wait_for_selector(".problem:has-text('impossible')")
+    page.wait_for_selector(".problem:has-text('cannot be 99999')")
     press(page, *"⌫⌫⌫⌫⌫150", "save", "home")
     state(page, "ok")
     assert page.inner_text(".gauge[data-name=header] .tags") == "By hand"
@@ -79,10 +79,17 @@ def test_a_new_alert_sounds_once_and_snooze_quiets_it(page, stage):
     assert page.evaluate("notes") == 2
 
 
+def test_a_bouncing_finger_drops_one_pan(page, stage):
+    page.goto(stage.url)
+    page.dblclick("[name=drop]", delay=100)
+    page.wait_for_selector("[name=weigh]")
+    assert len(stage.records) == 1
+
+
 def test_theme_language_and_locks_are_chosen_by_touch_and_kept(page, stage):
     page.goto(stage.url)
     press(page, "menu", "theme", "language", "signals", "fan", "lock")
-    page.wait_for_selector("[name=lock].chosen")
+    page.wait_for_selector("[name=unlock]")
     page.reload()
     page.wait_for_selector("#headline:has-text('Teruskan')")
     assert page.get_attribute("html", "data-theme") == "night"

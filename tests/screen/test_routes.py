@@ -108,6 +108,7 @@ def test_doubts_add_up_to_a_contradiction_that_good_checks_do_not_clear(stage):
     stage.post("checks/new-field")
     assert view(stage)["notices"] == ["Pan checks contradict this model. Retune it"]
     assert len(table(stage, "checks.csv?all=1")) == 6
+    assert stage.records[-1][1]["closed"]
 
 
 def test_bad_checks_are_queried_and_kept_but_not_used(stage):
@@ -172,6 +173,12 @@ def test_a_guided_trial_survives_a_restart_and_another_sheet(stage):
     stage.post("trial/load", sheet=upload("runs.csv", SHEET))
     assert [row["loss"] for row in table(stage, "trial.csv")] == ["24.0", ""]
     stage.post("trial/show", on=False)
+    assert view(stage)["banner"]["state"] == "ok"
+    stage.post("trial/drive", number=2)
+    stage.post("trial/start")
+    stage.post("trial/end")
+    assert view(stage)["banner"]["headline"] == "All strips driven"
+    stage.post("trial/weigh", number=2, field="loss", value=26)
     assert view(stage)["banner"]["state"] == "ok"
 
 

@@ -82,14 +82,16 @@ class Checkbook(Struct, frozen=True):
                 return check
         raise Refusal("no_such", number=number)
 
+    def next_number(self, study: Study) -> int:
+        return 1 + sum(check.study == study.name for check in self.checks)
+
     def contradicted(self, bundle_id: str) -> bool:
         """Once true it stays so, until a weight is corrected or left out, or the model retuned."""
         doubts = [c.doubt for c in self.checks if c.bundle == bundle_id and c.usable]
         return any(sum(doubts[i : i + AMONG]) >= DOUBTS for i in range(len(doubts)))
 
     def dropped(self, judge: Judge, drive: Drive, check_id: str, ts: float) -> Self:
-        name = judge.study.name
-        number = 1 + sum(check.study == name for check in self.checks)
+        name, number = judge.study.name, self.next_number(judge.study)
         check = Check(
             number=number, drive=drive, id=check_id, study=name, bundle=judge.bundle.id, ts=ts
         )
@@ -106,8 +108,8 @@ class Checkbook(Struct, frozen=True):
     def leaving_out(self, bundle_id: str, number: int, left_out: bool) -> Self:
         return self._with([replace(self.check(bundle_id, number), left_out=left_out)])
 
-    def in_new_field(self, study_name: str) -> Self:
-        return self._with([replace(c, closed=True) for c in self.checks if c.study == study_name])
+    def in_new_field(self, study: Study) -> Self:
+        return self._with([replace(c, closed=True) for c in self.checks if c.fits(study)])
 
     def with_pan(self, study_name: str, size: str, value: float) -> Self:
         sizes = self.pans.get(study_name, {}) | {size: value}

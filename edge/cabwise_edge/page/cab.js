@@ -4,7 +4,7 @@ import { byId, fillButtons } from "./dom.js";
 import { checkPanel, checksPanel, stripPanel, trialPanel } from "./fieldwork.js";
 import { drawBanner, drawInstrument } from "./instrument.js";
 import { menuPanel, noticesPanel, predictionsPanel, signalPanel } from "./menu.js";
-import { open, send } from "./panel.js";
+import { choice, open, send } from "./panel.js";
 import { choices, choose, get, loadWords, say, wording } from "./runtime.js";
 import { sound } from "./tone.js";
 
@@ -15,61 +15,44 @@ let lastAlerts = null;
 let polls = 0;
 let nextPoll;
 
-const menu = () => ({ name: "menu", icon: "menu", caption: say("button.menu"), press: () => open(menuPanel) });
+const menu = () => choice("menu", "menu", () => open(menuPanel));
 
-function adviceButtons({ snooze, unweighed, can_check }) {
-  const weigh = unweighed === null ? checksPanel : checkPanel(unweighed);
+const weighButton = (number, panel) =>
+  choice("weigh", "weigh", () => open(panel(number)), {
+    caption: say("button.weigh", { number: number ?? "" }),
+    chosen: number,
+    disabled: !number,
+  });
+
+function adviceButtons({ snooze, suggestion, unweighed, next_check }) {
+  const quiet = snooze
+    ? choice("snooze", "bell", send("snooze", { on: false }), { caption: snooze, chosen: true })
+    : choice("snooze", "snooze", send("snooze", { on: true }));
+  const disabled = !next_check;
+  const caption = say("button.drop", { number: next_check ?? "" });
   return [
-    {
-      name: "snooze",
-      icon: snooze ? "bell" : "snooze",
-      caption: snooze || say("button.snooze"),
-      chosen: snooze,
-      press: send("snooze", { on: !snooze }),
-    },
-    { name: "drop", icon: "pan", caption: say("button.drop"), disabled: !can_check, press: send("checks/drop") },
-    {
-      name: "weigh",
-      icon: "weigh",
-      caption: unweighed === null ? say("menu.checks") : say("button.weigh", { number: unweighed }),
-      chosen: unweighed !== null,
-      disabled: !can_check,
-      press: () => open(weigh),
-    },
+    suggestion ? choice("skip", "lost", send("tuning/discard")) : quiet,
+    choice("drop", "pan", send("checks/drop"), { caption, disabled }),
+    unweighed
+      ? weighButton(unweighed, checkPanel)
+      : choice("checks", "weigh", () => open(checksPanel), { disabled }),
     menu(),
   ];
 }
 
-function trialButtons({ trial: { measuring, next }, unweighed }) {
-  return [
-    measuring
-      ? { name: "end", icon: "stop", caption: say("button.end"), chosen: true, press: send("trial/end") }
-      : { name: "start", icon: "start", caption: say("button.start"), disabled: next === null, press: send("trial/start") },
-    {
-      name: "weigh",
-      icon: "weigh",
-      caption: say("button.weigh", { number: unweighed ?? "" }),
-      chosen: unweighed !== null,
-      disabled: unweighed === null,
-      press: () => open(stripPanel(unweighed)),
-    },
-    { name: "strips", icon: "strips", caption: say("button.strips"), press: () => open(trialPanel) },
-    menu(),
-  ];
-}
-
-function railButtons(view) {
-  if (view.trial) return trialButtons(view);
-  const buttons = adviceButtons(view);
-  if (view.suggestion) {
-    buttons[0] = { name: "skip", icon: "lost", caption: say("button.skip"), press: send("tuning/discard") };
-  }
-  return buttons;
-}
+const trialButtons = ({ trial: { measuring, next }, unweighed }) => [
+  measuring
+    ? choice("end", "stop", send("trial/end"), { chosen: true })
+    : choice("start", "start", send("trial/start"), { disabled: !next }),
+  weighButton(unweighed, stripPanel),
+  choice("strips", "strips", () => open(trialPanel)),
+  menu(),
+];
 
 function showLost() {
-  if (document.body.dataset.state !== "lost" && choices.sound) sound();
-  const [word, headline, detail] = ["state.lost", "headline.lost", "detail.lost"].map((key) => say(key));
+  // A hidden tab's timers run late, so it loses the runtime often and for no reason.
+  if (document.body.dataset.state !== "lost" && !document.hidden && choices.sound) sound();
+  const [word, headline, detail] = ["state", "headline", "detail"].map((key) => say(`${key}.lost`));
   drawBanner({ state: "lost", tone: "bad", symbol: "lost", word, headline, detail });
   fillButtons(byId("rail"), [menu()]);
 }
@@ -79,7 +62,7 @@ function show(view, asked) {
   const until = asked + 1000 * view.good_for_s;
   if (until <= performance.now()) return showLost();
   drawInstrument(view);
-  fillButtons(byId("rail"), railButtons(view));
+  fillButtons(byId("rail"), view.trial ? trialButtons(view) : adviceButtons(view));
   if (lastAlerts !== null && view.alerts > lastAlerts && view.audible && choices.sound) sound();
   lastAlerts = view.alerts;
   expires = until;
@@ -114,7 +97,8 @@ byId("gauges").onclick = ({ target }) => {
 addEventListener("acted", poll);
 // Timers sleep while a tablet's screen is off.
 document.addEventListener("visibilitychange", () => {
-  if (document.hidden) drawBanner({ state: "lost", tone: "plain", symbol: "settling", word: "Cabwise", headline: "…", detail: "" });
+  const blank = { word: "Cabwise", headline: "…", detail: "" };
+  if (document.hidden) drawBanner({ state: "lost", tone: "plain", symbol: "settling", ...blank });
   else poll();
 });
 choose({});

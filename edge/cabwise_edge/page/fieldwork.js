@@ -2,11 +2,10 @@
 
 import { element } from "./dom.js";
 import { askNumber } from "./keypad.js";
-import { act, back, confirm, home, line, open, send } from "./panel.js";
+import { act, back, choice, confirm, home, line, open, send } from "./panel.js";
 import { get, post, say } from "./runtime.js";
 
 const MOST_FILE_BYTES = 300_000;
-const choice = (name, icon, press, more) => ({ name, icon, caption: say(`button.${name}`), press, ...more });
 const download = (href) => () => Object.assign(element("a"), { href, download: "" }).click();
 
 // One strip or check: what was driven and measured, any queries, and a button for each weight.
@@ -37,8 +36,8 @@ const sampleChoice = (panel) => (sample) => ({
 export const stripPanel = (number) => async () => {
   const strip = (await get("trial")).strips.find((other) => other.number === number);
   const drive = send("trial/drive", { number }, home);
-  const again = strip.fields.length ? choice("redo", "redo", drive) : choice("drive", "start", drive);
-  return samplePanel(strip, "trial/weigh", [again]);
+  const [name, icon] = strip.fields.length ? ["redo", "redo"] : ["drive", "start"];
+  return samplePanel(strip, "trial/weigh", [choice(name, icon, drive)]);
 };
 
 function pickFile(accept, take) {
@@ -78,7 +77,7 @@ export async function trialPanel() {
   const choices = [
     trial.shown
       ? choice("pause", "idle", send("trial/show", { on: false }, home))
-      : choice("resume", "start", send("trial/show", { on: true }, home)),
+      : !trial.finished && choice("resume", "start", send("trial/show", { on: true }, home)),
     choice("download", "down", download("trial.csv")),
     load,
     ...trial.strips.map(sampleChoice(stripPanel)),

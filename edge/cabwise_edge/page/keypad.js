@@ -1,7 +1,7 @@
 // Entering a number by touch, or from a keyboard.
 
 import { element, write } from "./dom.js";
-import { back, button, open } from "./panel.js";
+import { back, button, choice, open } from "./panel.js";
 import { post, say } from "./runtime.js";
 
 const KEYS = ["7", "8", "9", "⌫", "4", "5", "6", "±", "1", "2", "3", "0", "."];
@@ -50,8 +50,8 @@ export function askNumber({ label, unit }, path, body) {
   }
 
   const keys = KEYS.map((key) => ({ name: key, caption: key, press: () => show(typed(text, key)) }));
-  keys.push({ name: "save", icon: "ok", caption: say("button.save"), press: save, chosen: true });
-  const leave = button({ name: "cancel", icon: "back", caption: say("button.back"), press: back });
+  keys.push(choice("save", "ok", save, { chosen: true }));
+  const leave = button(choice("back", "back", back));
   const pad = element(
     "div",
     "keypad",

@@ -2,7 +2,7 @@
 
 import { checksPanel, trialPanel, tuningPanel } from "./fieldwork.js";
 import { askNumber } from "./keypad.js";
-import { act, home, line, open, send } from "./panel.js";
+import { act, choice, home, line, open, send } from "./panel.js";
 import { choices, choose, get, loadWords, say, wording } from "./runtime.js";
 import { sound } from "./tone.js";
 
@@ -10,24 +10,14 @@ export const signalPanel = (name) => async () => {
   const signal = (await get("signals")).find((other) => other.name === name);
   if (!signal) return signalsPanel();
   const enter = () => askNumber(signal, "enter", { name });
+  const lock = (key, locked) => choice(key, "lock", send("lock", { name, locked }));
   return {
     title: signal.label,
     lines: signal.lines.map((text) => line(text)),
     choices: [
-      { name: "enter", icon: "hand", caption: say("button.enter"), press: enter },
-      signal.entered && {
-        name: "sensor",
-        icon: "redo",
-        caption: say("button.use_sensor"),
-        press: send("enter", { name, value: null }),
-      },
-      signal.lockable && {
-        name: "lock",
-        icon: "lock",
-        caption: say(signal.locked ? "button.unlock" : "button.lock"),
-        chosen: signal.locked,
-        press: send("lock", { name, locked: !signal.locked }),
-      },
+      choice("enter", "hand", enter),
+      signal.entered && choice("use_sensor", "redo", send("enter", { name, value: null })),
+      signal.lockable && (signal.locked ? lock("unlock", false) : lock("lock", true)),
     ],
   };
 };

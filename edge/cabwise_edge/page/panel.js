@@ -11,6 +11,10 @@ let turn = 0;
 let timer;
 
 export const button = (spec) => fillButton(fromTemplate("button"), spec);
+export function choice(name, icon, press, more) {
+  return { name, icon, caption: say(`button.${name}`), press, ...more };
+}
+
 export const line = (text, kind = "") => ({ text, kind });
 
 export function open(describe) {
@@ -53,11 +57,14 @@ export async function act(action) {
 }
 
 // A button's press that posts to the runtime, and then does `next`.
-export const send = (path, body, next) => () =>
+export const send = (path, body, next) => (touch) => {
+  // A finger bounces in a cab, and would drop two pans or end the strip that it has just started.
+  if (touch.detail > 1) return;
   act(async () => {
-    const reply = await post(path, body);
-    await next?.(reply);
+    await post(path, body);
+    await next?.();
   });
+};
 
 export function confirm(question, caption, press) {
   const choices = [{ name: "yes", icon: "ok", caption, press }];
@@ -69,10 +76,7 @@ export async function redraw() {
   clearTimeout(timer);
   byId("panel").hidden = !stack.length;
   if (!stack.length) return;
-  fillButtons(byId("panel-rail"), [
-    { name: "back", icon: "back", caption: say("button.back"), press: back },
-    { name: "home", icon: "home", caption: say("button.home"), press: home },
-  ]);
+  fillButtons(byId("panel-rail"), [choice("back", "back", back), choice("home", "home", home)]);
   let panel;
   try {
     panel = await stack.at(-1)();

@@ -8,9 +8,9 @@ from pathlib import Path
 from cabwise_bridge.web import Request, Response, download
 from cabwise_edge.fieldwork.checkbook import Check, Checkbook
 from cabwise_edge.fieldwork.drive import Moment, demand_factors, factor_values, summarise
-from cabwise_edge.fieldwork.notebook import Notebook
 from cabwise_edge.fieldwork.sample import table_of
 from cabwise_edge.fieldwork.weighing import LARGEST, PAN_SIZES, pan_of, pan_response, pan_sizes
+from cabwise_edge.notebook import Notebook
 from cabwise_edge.screen import bodies
 from cabwise_edge.screen.cab import Cab, Handler
 from cabwise_edge.screen.cards import check_card, field, query_text
@@ -99,6 +99,7 @@ class CheckDesk:
                 for c in check.comparisons
             },
             "doubt": check.doubt,
+            "closed": check.closed,
             "contradicted": self.book.contradicted(check.bundle),
         }
 
@@ -148,4 +149,5 @@ class CheckDesk:
         self.notebook.write(self.book.with_pan(self._cab.status.study.name, body.field, body.value))
 
     def _new_field(self, request: Request, words: Wording) -> None:
-        self.notebook.write(self.book.in_new_field(self._cab.status.study.name))
+        study = self._cab.status.study
+        self.write(self.book.in_new_field(study), study)

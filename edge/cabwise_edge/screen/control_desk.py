@@ -10,8 +10,8 @@ from cabwise_edge.screen.cab import Cab, Handler
 from cabwise_edge.screen.figures import predictions
 from cabwise_edge.screen.trial_desk import TrialDesk
 from cabwise_edge.status import Status
-from cabwise_edge.wording import Wording
-from cabwise_models.study import Factor
+from cabwise_edge.wording import Refusal, Wording
+from cabwise_models.study import Factor, Study
 
 
 class ControlDesk:
@@ -29,12 +29,21 @@ class ControlDesk:
             "POST /api/bundles/choose": self._choose,
         }
 
+    def _study(self) -> Study:
+        """The one whose gauges are on the screen."""
+        return self._trial.study if self._trial.shown else self._cab.status.study
+
     def _snooze(self, request: Request, words: Wording) -> None:
         self._cab.controls.snooze(None if request.json(bodies.Switch).on else 0)
         self._cab.catch_up()
 
     def _enter(self, request: Request, words: Wording) -> None:
         body = request.json(bodies.Entry)
+        for factor in self._study().factors:
+            if factor.name == body.name and not (body.value is None or factor.is_valid(body.value)):
+                low, high = plain(factor.low), with_unit(plain(factor.high), factor.unit)
+                label, value = words.translate(factor.label), plain(body.value)
+                raise Refusal("impossible", label=label, value=value, low=low, high=high)
         self._cab.controls.enter(body.name, body.value)
         self._cab.catch_up()
 
@@ -48,12 +57,11 @@ class ControlDesk:
 
     def _signals(self, request: Request, words: Wording) -> object:
         """Each factor, and any other signal that is at fault or entered by hand."""
-        status, in_trial = self._cab.status, self._trial.trial.shown
-        study = self._trial.study if in_trial else status.study
+        status, study = self._cab.status, self._study()
         factors: dict[str, Factor | None] = {factor.name: factor for factor in study.factors}
         for name in (*(fault.signal for fault in status.faults.values()), *status.entered):
             factors.setdefault(name, None)
-        lockable = not in_trial and status.bundle is not None
+        lockable = not self._trial.shown and status.bundle is not None
         return [_signal(n, factor, status, lockable, words) for n, factor in factors.items()]
 
     def _bundles(self, request: Request, words: Wording) -> object:

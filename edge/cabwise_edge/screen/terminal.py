@@ -52,7 +52,7 @@ class Terminal:
         if advising:
             moves = [(move.factor, move.target) for move in (*verdict.advice, *status.hint)]
             faults = {(fault.signal, fault.reason) for fault in status.faults.values()}
-            gist = (banner.word, banner.symbol, sorted(moves), banner.tone == "bad" and faults)
+            gist = (banner.state, banner.symbol, sorted(moves), banner.tone == "bad" and faults)
         if gist != self._said:
             self._said = gist
             line = words.line(status.study, verdict, status.faults, status.values, status.hint)

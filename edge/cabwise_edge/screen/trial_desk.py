@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from cabwise_bridge.web import Request, Response, download
 from cabwise_edge import notation
 from cabwise_edge.fieldwork.drive import Moment, astray, demand_factors, factor_values, summarise
-from cabwise_edge.fieldwork.notebook import Notebook
 from cabwise_edge.fieldwork.sample import table_of
 from cabwise_edge.fieldwork.trial import Strip, Trial
 from cabwise_edge.fieldwork.weighing import sensed_inputs
+from cabwise_edge.notebook import Notebook
 from cabwise_edge.screen import bodies
 from cabwise_edge.screen.banner import Banner, aim_banner
 from cabwise_edge.screen.cab import Cab, Handler
@@ -51,6 +51,13 @@ class TrialDesk:
         if self._study is None:
             raise Refusal("no_trial")
         return self._study
+
+    @property
+    def shown(self) -> bool:
+        """A finished trial gives the screen back as soon as there is a bundle to advise from."""
+        trial, status = self.trial, self._cab.latest
+        advising = status is not None and status.bundle is not None
+        return trial.shown and bool(not advising or trial.next or trial.unweighed(self.study))
 
     @property
     def measuring(self) -> bool:
@@ -167,7 +174,12 @@ class TrialDesk:
             weighed=driven - len(trial.unweighed(study)),
         )
         cards = [strip_card(study, pan, strip, words) for strip in trial.strips]
-        return {"shown": trial.shown, "lines": [progress], "strips": cards}
+        return {
+            "shown": self.shown,
+            "finished": not (trial.next or trial.unweighed(study)),
+            "lines": [progress],
+            "strips": cards,
+        }
 
     def _download(self, request: Request, words: Wording) -> Response:
         study, trial = self.study, self.trial

@@ -16,7 +16,6 @@ from cabwise_edge.screen.check_desk import CheckDesk
 from cabwise_edge.status import Status
 from cabwise_edge.wording import Refusal, Wording
 from cabwise_models.bundle import Bundle
-from cabwise_models.errors import InputError
 from cabwise_models.judge import Judge
 from cabwise_models.optimum import robust_optimum
 
@@ -86,7 +85,7 @@ class TuningDesk:
     def _suggest(self, request: Request, words: Wording) -> None:
         status = self._cab.status
         bundle = self._cab.judge(status).bundle
-        at = _held(status, status.locked)
+        at = _held(status)
         self._begin(bundle, self._usable(status), at, lambda e: Answer(bundle.id, e.suggest()))
 
     def _retune(self, request: Request, words: Wording) -> None:
@@ -95,11 +94,8 @@ class TuningDesk:
         if not checks:
             raise Refusal("no_checks")
         # The checks were made on tested ground, which the machine may since have left.
-        at = {
-            f.name: checks[-1].point(old.study)[i]
-            for i, f in enumerate(old.study.factors)
-            if not f.is_setting
-        }
+        latest = old.study.named(checks[-1].point(old.study))
+        at = {factor.name: latest[factor.name] for factor in old.study.conditions}
 
         def propose(errand: Errand) -> Answer:
             new = errand.retune()
@@ -122,15 +118,13 @@ class TuningDesk:
         self._answer = Answer()
 
         def run() -> None:
-            answer = Answer(bundle.id, failure="…")
             try:
                 answer = work(errand)
-            except (InputError, OSError) as error:
-                answer = Answer(bundle.id, failure=str(error))
-            finally:
-                with self._cab.changing:
-                    if not errand.cancelled:
-                        self._answer, self._errand = answer, None
+            except Exception as error:  # whatever went wrong, the page must not wait for ever
+                answer = Answer(bundle.id, failure=str(error) or type(error).__name__)
+            with self._cab.changing:
+                if not errand.cancelled:
+                    self._answer, self._errand = answer, None
 
         threading.Thread(target=run, name="tuning", daemon=True).start()
 
@@ -162,7 +156,11 @@ class TuningDesk:
         status, busy = self._cab.status, self._errand is not None
         study, answer = self._cab.judge(status).study, self.answer(status)
         count = len(self._usable(status))
-        lines, offers = [words.say("tuning.help", count=count)], ["suggest", *["retune"][:count]]
+        lines, offers = [words.say("tuning.help", count=count)], ["suggest"]
+        if count:
+            offers.append("retune")
+        if number := self._checks.unweighed(status):
+            lines.append(words.say("tuning.weigh_first", number=number))
         if self._parent(status):
             lines, offers = [words.say("tuning.in_use"), *lines], [*offers, "undo"]
         if busy:
@@ -176,14 +174,16 @@ class TuningDesk:
             "busy": busy,
             "suggested": answer.strip,
             "lines": lines,
-            "queries": [words.say("tuning.failed", reason=answer.failure)] * bool(answer.failure),
+            "queries": [words.say("tuning.failed", reason=answer.failure)]
+            if answer.failure
+            else [],
             "offers": offers,
         }
 
 
-def _held(status: Status, locked: frozenset[str]) -> dict[str, float]:
+def _held(status: Status) -> dict[str, float]:
     """The conditions and locked settings, which a suggested strip cannot choose."""
-    fixed = [f.name for f in status.study.factors if not f.is_setting or f.name in locked]
+    fixed = [f.name for f in status.study.factors if not f.is_setting or f.name in status.locked]
     return {name: status.values[name] for name in fixed if name in status.values}
 
 
@@ -196,14 +196,14 @@ def _account(proposal: Proposal, words: Wording) -> list[str]:
     lines = [words.say("tuning.proposal", count=len(proposal.checks))]
     lines.append("\n".join(moves) or words.say("tuning.same"))
     was, now = judge.estimate(proposal.before), judge.estimate(proposal.after)
-    for response in judge.study.responses if was and now else ():
-        assert was and now
-        before, after = (
-            with_unit(notation.outcome(response, e.predicted[response.name].value), response.unit)
-            for e in (was, now)
-        )
-        label = words.translate(response.label)
-        lines.append(words.say("tuning.expected", label=label, before=before, after=after))
+    if was and now:
+        for response in judge.study.responses:
+            values = (e.predicted[response.name].value for e in (was, now))
+            before, after = (
+                with_unit(notation.outcome(response, v), response.unit) for v in values
+            )
+            label = words.translate(response.label)
+            lines.append(words.say("tuning.expected", label=label, before=before, after=after))
     if (scale := judge.place(proposal.after).widened) > 1:
         lines.append(f"{words.widened(scale)}.")
     return lines

@@ -29,7 +29,7 @@ class View(Struct, kw_only=True):
     alerts: int = 0
     audible: bool = False  # a strip is driven outside the window on purpose, and in silence
     snooze: str = ""
-    can_check: bool = False
+    next_check: int | None = None  # None without a bundle to check
     unweighed: int | None = None  # the first strip or check that waits for its weight
     suggestion: bool = False
     trial: dict[str, int | None] | None = None
@@ -45,7 +45,7 @@ class Viewer:
         good_for_s = round(status.now + GOOD_FOR_S - now, 3)
         if good_for_s <= 0:
             return View(good_for_s=0, banner=lost_banner(words))
-        in_trial = self._trial.trial.shown
+        in_trial = self._trial.shown
         study, strip = self._trial.study if in_trial else status.study, self._aim(status)
         view = View(
             good_for_s=good_for_s,
@@ -72,13 +72,14 @@ class Viewer:
         else:
             view.figures = advice_figures(status, self.trend, words)
             view.unweighed = self._checks.unweighed(status)
-            view.can_check, view.suggestion = status.bundle is not None, strip is not None
+            view.next_check = self._checks.book.next_number(study) if status.bundle else None
+            view.suggestion = strip is not None
         if status.snooze_left_s > 0:
             view.snooze = words.say("button.snoozed", time=notation.clock(status.snooze_left_s))
         return view
 
     def banner(self, status: Status, words: Wording) -> Banner:
-        if self._trial.trial.shown:
+        if self._trial.shown:
             return self._trial.banner(_values(self._trial.study, status), words)
         if (strip := self._aim(status)) is not None:
             word = words.say("state.suggestion")
@@ -88,7 +89,7 @@ class Viewer:
     def notices(self, status: Status, words: Wording) -> list[str]:
         troubles = {self._trial.notebook.trouble, self._checks.notebook.trouble} - {None}
         notices = [words.say(f"notice.{trouble}") for trouble in troubles]
-        if self._trial.trial.shown:
+        if self._trial.shown:
             notices += self._trial.notices(words)
         else:
             if self._tuning.answer(status).proposal:
@@ -102,8 +103,9 @@ class Viewer:
 
     def _aim(self, status: Status) -> Mapping[str, float] | None:
         """The settings of the strip to drive, or None while the screen gives advice."""
-        if (trial := self._trial.trial).shown:
-            return trial.next.aim if trial.next else {}
+        if self._trial.shown:
+            upcoming = self._trial.trial.next
+            return upcoming.aim if upcoming else {}
         if strip := self._tuning.answer(status).strip:
             return {f.name: strip[f.name] for f in status.study.settings}
         return None
