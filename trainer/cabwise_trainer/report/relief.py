@@ -1,4 +1,4 @@
-"""A surface plot: one slice as a landscape, seen from its lowest corner."""
+"""A surface plot: one slice as a landscape, seen from its lowest quarter."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -37,8 +37,9 @@ def relief(
     cut: Slice, result: ResponseAnalysis, height: Floats, bounds: list[float], styles: list[str]
 ) -> Drawing:
     z = Axis.around(titled(result.response, TITLE_LETTERS), height, pad=0.12)
-    filled = np.where(np.isnan(height), z.low, height)
-    ends = min(product((0, -1), repeat=2), key=lambda corner: filled[corner])
+    filled = np.where(np.isnan(height), (z.low + z.high) / 2, height)
+    halves = {0: slice(MESH // 2), -1: slice(MESH // 2, None)}
+    ends = min(product(halves, halves), key=lambda at: filled[halves[at[0]], halves[at[1]]].mean())
     x, y = (
         Axis(titled(factor, FLOOR_LETTERS), axis[end], axis[-1 - end], ())
         for factor, axis, end in zip(cut.factors, cut.axes, ends, strict=True)
