@@ -8,7 +8,7 @@ import numpy as np
 
 from cabwise_models.arrays import Floats, Ints
 from cabwise_trainer import ann, learners
-from cabwise_trainer.folds import INNER_FOLDS, Fold, partition
+from cabwise_trainer.folds import INNER_FOLDS, Fold
 from cabwise_trainer.lessons import Lessons, batches
 from cabwise_trainer.sample import Sample
 
@@ -51,21 +51,14 @@ def rivals_for(sample: Sample, most_kernel_cells: int = MOST_KERNEL_CELLS) -> li
 
 
 def rival_predictions(
-    sample: Sample,
-    folds: Sequence[Fold],
-    groups: Ints,
-    rivals: Sequence[str],
-    rng: np.random.Generator,
+    sample: Sample, folds: Sequence[Fold], inner_folds: Sequence[list[Ints]], rivals: Sequence[str]
 ) -> HeldOut:
     """Nested cross-validation: each fold's own inner folds choose its candidate and its weights."""
     if not rivals:
         return {}
-    taught, tested = [], []
-    for fold in folds:
-        parts = partition(groups[fold.train], INNER_FOLDS, rng)
-        for part in (parts * INNER_FOLDS)[:INNER_FOLDS]:  # a tiny fold may have fewer groups
-            taught.append((fold, np.delete(fold.train, part)))
-            tested.append((fold, fold.train[part]))
+    parts = [(fold, part) for fold, each in zip(folds, inner_folds, strict=True) for part in each]
+    taught = [(fold, np.delete(fold.train, part)) for fold, part in parts]
+    tested = [(fold, fold.train[part]) for fold, part in parts]
     inner, inner_tests = _lessons(sample, taught), _lessons(sample, tested)
     outer = _lessons(sample, [(fold, fold.train) for fold in folds])
     queries = _lessons(sample, [(fold, fold.test) for fold in folds]).x

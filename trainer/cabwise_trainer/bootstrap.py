@@ -12,6 +12,7 @@ from cabwise_trainer.fitting import Fitted
 from cabwise_trainer.lessons import Lessons, batches
 from cabwise_trainer.network import descend
 from cabwise_trainer.rsm import LeastSquares
+from cabwise_trainer.sample import Sample
 
 MOST_RESAMPLED_RUNS = 5000  # beyond this the bootstrap has reached its normal limit
 LEAST_RESAMPLED_DOF = 5
@@ -30,26 +31,17 @@ def affordable_draws(fits: Sequence[Fitted], cells: int) -> int:
     return int(np.clip(NETWORK_WORK / work // 100 * 100, LEAST_DRAWS, DRAWS))
 
 
-def draw_surface(
-    fitted: Fitted,
-    count: int,
-    studentised: bool,
-    rng: np.random.Generator,
-    progress: Callable[[float], object] = lambda share: None,
+def polynomial_surface(
+    sample: Sample, design: LeastSquares, count: int, studentised: bool, rng: np.random.Generator
 ) -> Surface:
-    sample, design = fitted.sample, fitted.design
-    log, positive = sample.response.log, fitted.positive
-    if fitted.decision == "ann":
-        networks, noise_sd, dof = draw_networks(fitted, count, studentised, rng, progress)
-        return Surface("ann", networks, noise_sd, dof, log, positive)
     residuals = design.residuals(sample.y)
-    coefficients = fitted.fit.coefficients + draw_errors(design, residuals, count, studentised, rng)
+    errors = _coefficient_errors(design, residuals, count, studentised, rng)
+    draws = PolynomialDraws(sample.powers, design.fit(sample.y).coefficients + errors)
     noise_sd = math.sqrt(residuals @ residuals / design.dof)
-    draws = PolynomialDraws(sample.powers, coefficients)
-    return Surface("rsm", draws, noise_sd, design.dof, log, positive)
+    return Surface("rsm", draws, noise_sd, design.dof, sample.response.log, sample.positive)
 
 
-def draw_errors(
+def _coefficient_errors(
     design: LeastSquares, residuals: Floats, count: int, studentised: bool, rng: np.random.Generator
 ) -> Floats:
     """How far the true coefficients may lie from the fitted ones: (draws, terms).
@@ -78,14 +70,14 @@ def draw_errors(
     return np.concatenate(draws)
 
 
-def draw_networks(
+def network_surface(
     fitted: Fitted,
     count: int,
     studentised: bool,
     rng: np.random.Generator,
     progress: Callable[[float], object] = lambda share: None,
-) -> tuple[NetworkDraws, float, float]:
-    """Refits from the trained weights, with the noise they assume and its degrees of freedom.
+) -> Surface:
+    """Refits from the trained weights.
 
     Refits that all decay toward zero agree wherever the runs say little. Each decays toward its own
     random weights instead, so that they differ there (randomised maximum likelihood).
@@ -116,7 +108,8 @@ def draw_networks(
         )
         refits.append(weights)
         progress(batch.stop / count)
-    return NetworkDraws(replace(network, weights=np.concatenate(refits)).layers()), noise_sd, dof
+    draws = NetworkDraws(replace(network, weights=np.concatenate(refits)).layers())
+    return Surface("ann", draws, noise_sd, dof, sample.response.log, sample.positive)
 
 
 def _held_out_noise(fitted: Fitted, dof: float) -> float:

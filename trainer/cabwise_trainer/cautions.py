@@ -13,6 +13,7 @@ from cabwise_trainer.validation import CLEAR_WIN
 SIGNIFICANT = 0.05
 WEAK_R2 = 0.5
 FEW_DOF = 3
+MOST_CENTRAL_LEVERAGE = 10
 POOR_VALIDATION = 2  # times the cross-validated RMSE
 LEARNER_NAMES = {
     "ridge": "Ridge regression",
@@ -58,6 +59,13 @@ def _prediction(fitted: Fitted, result: ResponseAnalysis) -> Iterator[Caution]:
             "weak_prediction",
             f"Prediction of {name} is weak ({quoted or 'too few runs to test it'}). Treat the "
             "advice as a rough guide, and add runs or name fewer terms.",
+        )
+    middle = fitted.sample.coded.mean(axis=0, keepdims=True)
+    if fitted.design.leverage_at(middle, fitted.sample.blocks[:1])[0] > MOST_CENTRAL_LEVERAGE:
+        yield Caution(
+            "nearly_aliased",
+            f"The runs say almost nothing about {name} in the middle of the trial: its squared "
+            "terms are nearly aliased. Add runs at the centre, or name terms without the squares.",
         )
     if fitted.design.dof < FEW_DOF:
         yield Caution(

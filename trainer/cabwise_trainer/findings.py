@@ -16,6 +16,7 @@ from cabwise_trainer.anova import analyse_regression
 from cabwise_trainer.explain import explain
 from cabwise_trainer.factorial import analyse_factorial
 from cabwise_trainer.fitting import Fitted
+from cabwise_trainer.folds import inner_folds
 from cabwise_trainer.options import Options
 from cabwise_trainer.results import ResponseAnalysis
 from cabwise_trainer.scores import compare
@@ -55,7 +56,8 @@ def deepen(
 ) -> ResponseAnalysis:
     sample, plan, rng = fitted.sample, fitted.plan, partial(options.rng, fitted.name)
     rivals = benchmark.rivals_for(sample) if plan.folds else []
-    held_out = benchmark.rival_predictions(sample, plan.folds, plan.groups, rivals, rng("rivals"))
+    inner = inner_folds(plan.folds, plan.groups, rng("rivals"))
+    held_out = benchmark.rival_predictions(sample, plan.folds, inner, rivals)
     scorer = validation.Scorer(sample, fitted.measured, plan.folds)
     others = validation.summarise(scorer, plan, held_out, rng("intervals")).learners
     return replace(

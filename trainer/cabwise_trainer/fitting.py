@@ -43,10 +43,6 @@ class Fitted:
         """Less block effects, in the response's own unit."""
         return self.sample.natural(self.adjusted)
 
-    @cached_property
-    def positive(self) -> bool:
-        return self.sample.response.log or bool(self.sample.y.min() >= 0)
-
     @property
     def cv_mae(self) -> float:
         """With no usable fold, the fit's own scatter is the only measure of error."""
@@ -63,7 +59,7 @@ class Fitted:
 
     def shown(self, values: Floats) -> Floats:
         """No negative figure is shown for a response that was never measured negative."""
-        return values.clip(0) if self.positive else values
+        return values.clip(0) if self.sample.positive else values
 
 
 def fit_response(sample: Sample, design: LeastSquares, options: Options) -> Fitted:

@@ -13,7 +13,10 @@ INNER_FOLDS = 4
 REPEATS = 20
 # Repeats average out the luck of the split, of which a large trial has little.
 REPEATED_CELLS, REPEATED_RUNS = 1280, 20_000
-LEAST_USABLE_SHARE = 0.2
+# Measured settings wobble about their planned levels, which hides a lost rank from the exact test.
+# Such a fold shows itself by predicting with many times the variance of the noise.
+MOST_LEVERAGE = 50
+LEAST_USABLE_SHARE = 1 / 3
 MOST_RUNS_LEFT_OUT_SINGLY = 200
 
 
@@ -23,17 +26,17 @@ class Fold:
     train: Ints
     test: Ints
     fit: Fit  # the RSM and the block effects, from `train` alone
+    usable: bool
 
     @classmethod
     def holding_out(cls, sample: Sample, held: Ints, repeat: int = 0) -> "Fold":
         train = np.delete(np.arange(len(sample)), held)
-        fit = LeastSquares(sample, train).fit(sample.y[train])
-        block_known = ~np.isnan(fit.block_effects[sample.blocks[held]])
-        return cls(repeat, train, held[block_known], fit)
-
-    @property
-    def usable(self) -> bool:
-        return self.fit.full_rank and len(self.test) > 0
+        design = LeastSquares(sample, train)
+        fit = design.fit(sample.y[train])
+        test = held[~np.isnan(fit.block_effects[sample.blocks[held]])]
+        leverage = design.leverage_at(sample.coded[test], sample.blocks[test])
+        usable = design.full_rank and len(test) > 0 and bool(leverage.max() < MOST_LEVERAGE)
+        return cls(repeat, train, test, fit, usable)
 
     def adjusted(self, sample: Sample, rows: Ints) -> Floats:
         return np.asarray(sample.y[rows] - self.fit.block_effects[sample.blocks[rows]])
@@ -83,6 +86,12 @@ def partition(groups: Ints, parts: int, rng: np.random.Generator) -> list[Ints]:
     distinct, group = np.unique(groups, return_inverse=True)
     part = rng.permutation(len(distinct))[group] % parts
     return [np.flatnonzero(part == number) for number in range(min(parts, len(distinct)))]
+
+
+def inner_folds(folds: list[Fold], groups: Ints, rng: np.random.Generator) -> list[list[Ints]]:
+    """For each fold, positions in its training rows. With too few groups, some parts recur."""
+    dealt = (partition(groups[fold.train], INNER_FOLDS, rng) for fold in folds)
+    return [(parts * INNER_FOLDS)[:INNER_FOLDS] for parts in dealt]
 
 
 def condition_folds(sample: Sample) -> list[Fold]:

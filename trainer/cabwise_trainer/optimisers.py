@@ -133,7 +133,10 @@ class Optimiser:
         # The stall limit is then a share of a tolerance, whatever the response's unit.
         scale = self._objective.tolerances[0] if len(self._objective.tolerances) == 1 else 1e-2
         cells = rng.permutation(on_grid.advisable_cells(window, held))[:STARTS]
-        trail = placed(method(fitness, study.code(window.grid.points(cells))[:, free], rng).points)
+        starts = window.grid.points(cells)
+        if method is search.pattern_search:  # a climb stays in its basin, so start in the best one
+            starts = np.vstack([starts, on_grid.deterministic_optimum(window, predict, held)])
+        trail = placed(method(fitness, study.code(starts)[:, free], rng).points)
         values = predict(trail)
         several = len(self._fits) > 1
         best = (

@@ -1,7 +1,7 @@
 """The analysis from start to end. The bundle is sealed before the stages that `quick` skips."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 
@@ -12,11 +12,11 @@ from cabwise_models.grid import MAX_CELLS, Grid
 from cabwise_models.manifest import MODELS, Provenance
 from cabwise_models.runs import Runs
 from cabwise_models.study import Study
-from cabwise_models.surface import DRAWS
+from cabwise_models.surface import DRAWS, Surface
 from cabwise_models.window import build_window
 from cabwise_trainer import findings
 from cabwise_trainer.advice_cautions import advice_cautions
-from cabwise_trainer.bootstrap import affordable_draws, draw_surface
+from cabwise_trainer.bootstrap import affordable_draws, network_surface, polynomial_surface
 from cabwise_trainer.cautions import predicts_nothing, response_cautions, rival_cautions
 from cabwise_trainer.figures import figures
 from cabwise_trainer.fitting import Fitted, fit_response
@@ -44,20 +44,16 @@ def analyse_runs(
     samples = [Sample.of(study, runs, column) for column in range(count)]
     designs = [checked_design(sample) for sample in samples]
     fits = []
-    for sample in samples:
+    for sample, design in zip(samples, designs, strict=True):
         progress.stage(f"Fitting {sample.response.name}")
-        fits.append(fit_response(sample, designs.pop(0), options))
+        fits.append(fit_response(sample, design, options))
     extremes = zip(np.nanmin(runs.measured, axis=0), np.nanmax(runs.measured, axis=0), strict=True)
     study = study.with_scales(list(extremes), [fitted.cv_mae for fitted in fits])
 
     grid = Grid.of(study)
-    ground = Ground(study, grid, runs.points[~np.isnan(runs.measured).any(axis=1)])
-    draws, surfaces = affordable_draws(fits, int(ground.mask.sum())), []
-    for fitted in fits:
-        report, rng = progress.stage(f"Resampling {fitted.name}"), options.rng(fitted.name, "draws")
-        surfaces.append(
-            draw_surface(fitted, draws, options.bootstrap == "studentised", rng, report)
-        )
+    ground = Ground(study, grid, *(sample.points for sample in samples))
+    draws = affordable_draws(fits, int(ground.mask.sum()))
+    surfaces = [_resample(f, draws, options, progress.stage(f"Resampling {f.name}")) for f in fits]
     window = build_window(study, surfaces, ground.mask, progress.stage("Finding the window"))
 
     progress.stage("Optimising")
@@ -110,6 +106,15 @@ def analyse_runs(
         bundle=bundle,
         withheld=all(map(predicts_nothing, responses.values())) and not options.force,
     )
+
+
+def _resample(
+    fitted: Fitted, draws: int, options: Options, progress: Callable[[float], object]
+) -> Surface:
+    studentised, rng = options.bootstrap == "studentised", options.rng(fitted.name, "draws")
+    if fitted.decision == "ann":
+        return network_surface(fitted, draws, studentised, rng, progress)
+    return polynomial_surface(fitted.sample, fitted.design, draws, studentised, rng)
 
 
 def _economies(fits: Sequence[Fitted], grid: Grid, draws: int, options: Options) -> Iterator[str]:

@@ -18,7 +18,6 @@ class Fit:
     powers: Ints
     coefficients: Floats  # the least in norm, if the rank is deficient
     block_effects: Floats  # they sum to 0; nan for a block with no runs
-    full_rank: bool
 
     def predict(self, coded: Floats) -> Floats:
         return np.asarray(model_matrix(coded, self.powers) @ self.coefficients)
@@ -61,14 +60,22 @@ class LeastSquares:
 
     def fit(self, y: Floats) -> Fit:
         coefficients, effects, _ = self.solve(y[:, None])
-        return Fit(self._powers, coefficients[:, 0], effects[:, 0], self.full_rank)
+        return Fit(self._powers, coefficients[:, 0], effects[:, 0])
 
     def residuals(self, y: Floats) -> Floats:
         return self.solve(y[:, None])[2][:, 0]
 
     def leverage(self) -> Floats:
-        within = np.einsum("ij,ij->i", self.centred @ self._inverse, self.centred)
-        return np.asarray(within + 1 / self._sizes[self._blocks]).clip(0, 1)
+        return self._leverage(self.centred, self._blocks).clip(0, 1)
+
+    def leverage_at(self, coded: Floats, blocks: Ints) -> Floats:
+        """The variance of the prediction for other runs, over that of the noise."""
+        centred = model_matrix(coded, self._powers[1:]) - self._term_means[blocks]
+        return self._leverage(centred, blocks)
+
+    def _leverage(self, centred: Floats, blocks: Ints) -> Floats:
+        within = np.einsum("ij,ij->i", centred @ self._inverse, centred)
+        return np.asarray(within + 1 / self._sizes[blocks])
 
     def covariance(self) -> Floats:
         """Of the coefficients, for noise of variance 1."""
@@ -93,7 +100,7 @@ def checked_design(sample: Sample) -> LeastSquares:
     for factor, values in zip(sample.study.factors, sample.points.T, strict=True):
         if np.ptp(values) == 0:
             raise InputError(
-                f"{factor.name} is {values[0]:g} in every run that measured {name}, so its terms "
+                f"{factor.name} is {values[0]:zg} in every run that measured {name}, so its terms "
                 "are aliased with the constant. Add runs that vary it, or take it out of the study."
             )
     if not design.full_rank:

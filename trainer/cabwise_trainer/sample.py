@@ -59,6 +59,10 @@ class Sample:
         return int(self.cells.max()) + 1
 
     @property
+    def positive(self) -> bool:
+        return self.response.log or bool(self.y.min() >= 0)
+
+    @property
     def term_names(self) -> list[str]:
         return [term_name(power, self.study.factor_names) for power in self.powers]
 

@@ -18,6 +18,7 @@ MAX_STEPS = 150
 STALL_STEPS = 25
 STALL_GAIN = 1e-6
 
+CLIMBERS = 24
 ELITE = 3
 CROSSOVER_FRACTION = 0.8
 MUTATION_CHANCE = 0.2
@@ -61,7 +62,7 @@ def pattern_search(fitness: Fitness, starts: Floats, rng: np.random.Generator) -
     """Climb from the best starts and from random ones, by a shrinking star of probes."""
     record = _Record(fitness)
     values = record.rate(starts)
-    chosen = np.r_[np.argsort(-values)[:RESTARTS], rng.integers(len(starts), size=RESTARTS)]
+    chosen = np.r_[np.argsort(-values)[:CLIMBERS], rng.integers(len(starts), size=CLIMBERS)]
     points, values = starts[chosen], values[chosen]
     each, axes = np.arange(len(points)), np.eye(points.shape[1])
     stride = np.full(len(points), 0.25)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cabwise_models.arrays import Floats
 from cabwise_trainer.benchmark import HeldOut, fit_fold_models, rival_predictions, rivals_for
-from cabwise_trainer.folds import Fold, Plan, condition_folds
+from cabwise_trainer.folds import Fold, Plan, condition_folds, inner_folds
 from cabwise_trainer.results import (
     ConditionOut,
     CrossValidation,
@@ -118,7 +118,7 @@ def leave_one_condition_out(
     if sample.cell_count <= MOST_CONDITIONS_FOR_ALL:
         held_out = fit_fold_models(sample, folds, hidden, rng).held_out(sample)
     rivals = rivals_for(sample, MOST_CONDITIONS_FOR_ALL)
-    held_out |= rival_predictions(sample, folds, sample.cells, rivals, rng)
+    held_out |= rival_predictions(sample, folds, inner_folds(folds, sample.cells, rng), rivals)
     scorer = Scorer(sample, whole, folds)
 
     def scores(which: Sequence[int]) -> dict[str, Scores]:

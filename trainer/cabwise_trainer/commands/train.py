@@ -67,6 +67,8 @@ def train(
     from cabwise_trainer.summary import summary
 
     options = Options(at=parse_assignments(at), **choices)
+    if not out.name or out.suffix.lower() in (".html", ".csv", ".tsv", ".xlsx", ".toml"):
+        raise InputError(f"--out {out}: name the bundle with the suffix .cab.")
     report = out.with_suffix(".html")
     _check_outputs([out] if options.quick else [out, report], [study, *trials, *validate])
     files = {}
@@ -100,8 +102,6 @@ def train(
 
 def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse before the long work, and never write over an input."""
-    if outputs[0].suffix.lower() in (".html", ".csv", ".tsv", ".xlsx", ".toml"):
-        raise InputError(f"--out {outputs[0]}: name the bundle with the suffix .cab.")
     for path in outputs:
         if not path.parent.is_dir():
             raise InputError(f"{path}: there is no folder {path.parent}. Make it first.")
@@ -113,11 +113,11 @@ def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 @contextmanager
 def _progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """On a terminal only, and only once the work has taken a second."""
+    """On a terminal only."""
     from tqdm import tqdm
 
     layout = "{desc:<32.32} {percentage:3.0f}% |{bar}| {elapsed}"
-    with tqdm(total=1.0, bar_format=layout, disable=None, leave=False, delay=1, miniters=0) as bar:
+    with tqdm(total=1.0, bar_format=layout, disable=None, leave=False, miniters=0) as bar:
 
         def show(stage: str, share: float) -> None:
             bar.set_description_str(stage, refresh=False)
