@@ -213,6 +213,10 @@ class Shelf:
         self._folder.mkdir(parents=True, exist_ok=True)
         with self._lock, _locked(self._folder):
             index = self.index()
+            if not index.entries:  # a damaged index must not cost the bundles that it listed
+                for file in sorted(self._folder.glob("*.cab")):
+                    with contextlib.suppress(InputError):
+                        self._keep(index, load_bundle(file))
             yield index
             write_atomically(self._path, msgspec.json.encode(index))
             kept = {self._file(entry.id) for entry in index.entries}

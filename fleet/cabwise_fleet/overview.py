@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from cabwise_fleet.database import Database
-from cabwise_fleet.gaps import SILENT_MS
+from cabwise_fleet.gaps import FIRST_WAIT_MS, LONGEST_WAIT_MS, SILENT_MS
 from cabwise_models.messages import STATE_CODES, Legend, Outcome, Presence
 
 WRONG_CLOCK_MS = 300_000
@@ -37,7 +37,7 @@ class Machine(Struct):
     demo: bool = False
     attention: list[str] = []
     update: str | None = None
-    catching_up: int = 0  # records known to exist and not yet stored
+    catching_up: bool = False  # some of its records are known to exist, and are not yet stored
     avoidable_per_ha: float | None = None  # predicted, in money
     currency: str = ""
 
@@ -72,9 +72,9 @@ def machines_now(db: Database, now_ms: int) -> list[Machine]:
         if not (machine.online and machine.update == f"Downloading {bundle}"):
             verb = "install" if action == "install" else "roll back from"
             machine.update = f"Ordered to {verb} {bundle}; no answer yet"
-    for name, count in db.rows(_CATCHING_UP):
-        if name in machines:
-            machines[name].catching_up = int(count)
+    for name, wait_ms in db.rows(_CATCHING_UP, FIRST_WAIT_MS):
+        if name in machines:  # a cab that is online and has long not answered never will
+            machines[name].catching_up = wait_ms < LONGEST_WAIT_MS or not machines[name].online
     return list(machines.values())
 
 
@@ -103,8 +103,8 @@ _CHECKS = """
     FROM entries JOIN machines USING (machine, bundle) WHERE kind = 'check' GROUP BY machine"""
 _UNANSWERED = "SELECT machine, action, bundle FROM orders WHERE stage = 0"
 _CATCHING_UP = """
-    SELECT machine, sum(known - settled) FROM spans
-    WHERE known > settled AND wait_ms > 1000 GROUP BY machine"""
+    SELECT machine, min(wait_ms) FROM spans
+    WHERE known > settled AND wait_ms > ? GROUP BY machine"""
 
 
 def _machine(

@@ -3,9 +3,11 @@ import resource
 import signal
 import sqlite3
 
+import psutil
 import pytest
 
 from cabwise_edge.boot import Boot, Moment
+from cabwise_edge.fleet_config import FleetConfig
 from cabwise_edge.history import History
 from cabwise_models.errors import InputError
 from support.fleet_fixtures import NOW_MS
@@ -73,6 +75,18 @@ def test_a_full_history_drops_the_oldest_says_so_and_keeps_every_check(path):
     assert [(h.first, h.last) for h in history.holdings()] == [(kept[3][2], 800), (1, 3)]
     history.close()
     assert path.stat().st_size <= 2**18
+
+
+def test_an_hour_writes_under_ten_megabytes_and_thirty_long_days_fit(path):
+    large = b'{"padding":"%s"}' % (b"x" * 1100)  # as with eight factors and four responses
+    history, before = opened(path), psutil.Process().io_counters().write_chars
+    for _ in range(360):
+        history.add("telemetry", large, Moment(1000, NOW_MS))
+        history.sent += 1
+        history.save()
+    history.close()
+    assert psutil.Process().io_counters().write_chars - before < 10e6
+    assert path.stat().st_size * 16 * 30 < 0.95 * FleetConfig().history_mib * 2**20
 
 
 def test_on_a_full_disk_records_are_still_sent_and_are_saved_once_there_is_room(path):

@@ -170,6 +170,7 @@ def test_damage_on_the_shelf_leaves_a_working_bundle(cab, make_cab, rice_pair, t
     name = f"{rice_pair.new.id}.cab" if damaged == "bundle" else "shelf.json"
     (tmp_path / "bundles" / name).write_bytes(b"\0" * 100)
     assert make_cab().bundle.id == rice_pair.old.id
+    assert len(cab.shelf.index().entries) == 2
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ function bundleOf(machine) {
 
 function cellsOf(machine) {
   const link = html("a", { href: `#${new URLSearchParams({ machine: machine.machine })}` }, machine.machine);
-  const behind = machine.catching_up > 0 && `${machine.catching_up.toLocaleString()} records to catch up`;
+  const behind = machine.catching_up && "Some records have yet to arrive";
   const update = !machine.attention.includes(machine.update) && machine.update;
   const avoidable = machine.avoidable_per_ha;
   return [
