@@ -33,13 +33,13 @@ class Cost:
 
 
 def measure(command, check=True, **options):
-    """Run a command to its end. With `check=False` it must fail instead."""
+    """Run a command to its end. With `check=False` it must fail instead; None takes either."""
     with tempfile.NamedTemporaryFile("r") as figures:
         launcher = [sys.executable, "-S", "-c", LAUNCHER, figures.name]
         done = subprocess.run(
             [*launcher, *map(str, command)], capture_output=True, text=True, **options
         )
-        if (done.returncode == 0) != check:
+        if check is not None and (done.returncode == 0) != check:
             raise RuntimeError(f"{command} ended with {done.returncode}:\n{done.stderr}")
         wall_s, cpu_s, peak_kib = map(float, figures.read().split())
     return Cost(wall_s, cpu_s, peak_kib / 1024, done.stdout, done.stderr)

@@ -8,9 +8,9 @@ Avoidable loss is the true loss at a bundle's robust optimum, less the field's t
 import argparse
 from itertools import product
 
-import measure
 import numpy as np
 
+import measure
 from cabwise_models.optimum import robust_optimum
 from cabwise_models.retune import retune
 from cabwise_models.runs import Runs, read_runs
@@ -55,7 +55,7 @@ SURFACES = {
 
 
 def another_field(surface, rng):
-    """Level and slopes shift by as much as the largest linear effect, and curvature by a quarter."""
+    """Level and slopes shift by about the largest linear effect, and curvature by a quarter."""
     effects = np.linalg.lstsq(model_matrix(CELLS, POWERS), surface(CELLS))[0]
     size = np.abs(effects[1:5]).max() * np.where(POWERS.sum(axis=1) < 2, 1, 0.25)
     shift = rng.normal(0, size)
