@@ -26,6 +26,7 @@ from pathlib import Path
 import msgspec
 import paho.mqtt.client as mqtt
 import psutil
+from playwright.sync_api import sync_playwright
 
 from cabwise_fleet.database import Database, Location, now_ms
 from cabwise_fleet.simulated import PERIOD_S, SimulatedMachine
@@ -177,6 +178,23 @@ def answer_s(url):
     return statistics.median(times), max(times), body
 
 
+def drawn_s(url, machines):
+    """From asking Chromium for the page to a row for every machine."""
+    if (chromium := shutil.which("chromium")) is None:
+        return "no Chromium"
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        quiet += ["--disable-quic", "--no-first-run"]
+        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+        times = []
+        for _ in range(3):
+            began = time.perf_counter()
+            page.goto(url)
+            page.wait_for_selector(f"#machines tbody tr:nth-child({machines})")
+            times.append(time.perf_counter() - began)
+        return statistics.median(times)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--machines", type=int, default=1000)
@@ -232,6 +250,7 @@ def main():
         assert len(listed["machines"]) == options.machines
         one_day = f"machine={fleet.names[-1]}&from={old_day_ms}&to={old_day_ms + DAY_MS}"
         day_s, day_worst_s, day = answer_s(f"{url}api/day?{one_day}")
+        page_s = drawn_s(url, options.machines)
         resident_mib = psutil.Process(collector.pid).memory_info().rss / 2**20
         export = measure([*CABWISE, "fleet", "export", *place, "--machine", fleet.names[-1]])
         exported = export.stdout.count("\n") - 1
@@ -250,6 +269,7 @@ def main():
             ["Live fleet, % of a core", cpu_percent],
             ["Live fleet, seconds behind at the end", lag_s],
             ["Fleet list, seconds (median, worst)", f"{list_s:.3f}, {list_worst_s:.3f}"],
+            ["Fleet list drawn in Chromium, seconds", page_s],
             [f"A day of {day['records']:,} records, seconds", f"{day_s:.3f}, {day_worst_s:.3f}"],
             [f"Export of one machine's {exported:,} records, seconds", export.wall_s],
             ["Collector's memory, MiB", resident_mib],

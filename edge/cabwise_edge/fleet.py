@@ -131,11 +131,17 @@ class Fleet:
         self._updater.close()
 
     def _tell(self, outcome: Outcome) -> None:
+        """The fleet hears of everything; the operator only of bundles that reached the cab."""
         self._event("update", outcome)
-        if outcome.result != "downloading":
-            titles = {entry.id: entry.title for entry in self._shelf.index().entries}
-            title = titles.get(outcome.bundle, outcome.bundle)
-            details = {"bundle": outcome.bundle, "title": title, "reason": outcome.reason}
+        titles = {entry.id: entry.title for entry in self._shelf.index().entries}
+        if outcome.result == "withdrawn":
+            self._update_notice = None
+        elif outcome.result != "downloading" and outcome.bundle in titles:
+            details = {
+                "bundle": outcome.bundle,
+                "title": titles[outcome.bundle],
+                "reason": outcome.reason,
+            }
             lasts_s = float("inf") if outcome.result == "waiting" else NOTICE_S
             notice = Notice(f"update_{outcome.result}", details)
             self._update_notice = (notice, time.monotonic() + lasts_s)

@@ -14,51 +14,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
+from cabwise_edge.shelf_index import Change, Entry, Index, read_index
 from cabwise_models.bundle import Bundle, load_bundle
 from cabwise_models.errors import InputError
 from cabwise_models.files import write_atomically
-from cabwise_models.messages import BundleId, Outcome
+from cabwise_models.messages import Outcome
 from cabwise_models.study import Study
 
-FORMAT = 1
 MAX_BUNDLES = 24
 log = logging.getLogger(__name__)
-
-
-class Entry(Struct, frozen=True):
-    id: BundleId
-    name: str
-    title: str
-    demo: bool
-
-
-class Change(Struct, frozen=True):
-    """A switch of bundle that somebody other than the operator asked for."""
-
-    bundle: BundleId
-    serial: int = 0  # of the order; 0 for a file
-    rollback: bool = False
-
-
-class Index(Struct):
-    format: int = FORMAT
-    entries: list[Entry] = []  # oldest first
-    active: BundleId | None = None
-    previous: BundleId | None = None
-    given: BundleId | None = None  # the one last named on the command line or in cab.toml
-    staged: Change | None = None
-    unproven: Change | None = None  # the switch to `active`, until it has been seen to run
-    retried: bool = False  # the unproven bundle has had its one fresh start
-    serial: int = 0  # of the last order taken
-    outcome: Outcome | None = None
-    announced: Outcome | None = None  # the last that the operator and the fleet were told of
-
-    def use(self, bundle_id: str) -> None:
-        if bundle_id != self.active:
-            self.active, self.previous = bundle_id, self.active
-        self.unproven, self.retried = None, False
 
 
 def unsensed(study: Study, signals: set[str]) -> set[str]:
@@ -84,13 +49,7 @@ class Shelf:
         self._lock = threading.Lock()
 
     def index(self) -> Index:
-        try:
-            data = self._path.read_bytes()
-            if msgspec.json.decode(data, type=_Versioned).format <= FORMAT:
-                return msgspec.json.decode(data, type=Index)
-        except (OSError, ValueError):
-            return Index()  # none yet, or damaged: the cab starts on the bundle that it is given
-        raise InputError(f"{self._path} was written by a newer Cabwise. Upgrade this one.")
+        return read_index(self._path)
 
     def load(self, bundle_id: str) -> Bundle:
         if all(entry.id != bundle_id for entry in self.index().entries):
@@ -120,11 +79,19 @@ class Shelf:
             index.use(bundle_id)
         return bundle
 
+    def attempt(self, change: Change) -> None:
+        """Call before opening a new bundle, in case that kills the cab, for lack of memory say."""
+        with self._edit() as index:
+            index.attempts = [earlier for earlier in index.attempts if earlier == change]
+            if len(index.attempts) >= 2:
+                raise InputError("opening it stopped the cab twice")
+            index.attempts.append(change)
+
     def stage(self, bundle: Bundle, serial: int = 0, rollback: bool = False) -> None:
         """Keep a bundle, to be used from the next idle moment."""
         with self._edit() as index:
             self._keep(index, bundle)
-            index.staged = Change(bundle.id, serial, rollback)
+            index.staged, index.attempts = Change(bundle.id, serial, rollback), []
             index.serial = max(index.serial, serial)
             index.outcome = Outcome("waiting", bundle.id, serial)
 
@@ -173,19 +140,27 @@ class Shelf:
 
         if index.retried:
             return self.fall_back("it stopped the cab twice")
-        bundle = given if given and given.id == index.active else self._try(index.active)
-        if bundle is None and index.active is not None:
-            return self.fall_back("it did not load")
-        staged = self._try(index.staged.bundle) if index.staged else None
-        # One that needs other signals waits until the running cab has seen them.
-        if staged and (bundle is None or not unsensed(staged.study, signals_of(bundle.study))):
-            assert index.staged is not None
-            self.promote(index.staged)
-            return staged
         if index.unproven:  # the key is often turned just after a switch, so one stop is forgiven
             with self._edit() as index:
                 index.retried = True
-        return bundle
+        bundle = given if given and given.id == index.active else self._try(index.active)
+        if bundle is None and index.active is not None:
+            return self.fall_back("it did not load")
+        return (index.staged and self._take_up(index.staged, bundle)) or bundle
+
+    def _take_up(self, change: Change, present: Bundle | None) -> Bundle | None:
+        try:
+            self.attempt(change)
+            staged = self.load(change.bundle)
+        except InputError as error:
+            self.conclude(Outcome("refused", change.bundle, change.serial, str(error)), True)
+            return None
+        if present is None or not unsensed(staged.study, signals_of(present.study)):
+            self.promote(change)
+            return staged
+        with self._edit() as index:  # it waits until the running cab has heard its signals
+            index.attempts = []
+        return None
 
     def _try(self, bundle_id: str | None) -> Bundle | None:
         try:
@@ -222,10 +197,6 @@ class Shelf:
             kept = {self._file(entry.id) for entry in index.entries}
             for file in {*self._folder.glob("*.cab"), *self._folder.glob(".*.part")} - kept:
                 file.unlink()
-
-
-class _Versioned(Struct):
-    format: int
 
 
 @contextlib.contextmanager

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from cabwise_bridge.address import Broker
-from cabwise_edge.shelf import Change, Index, Shelf, signals_of, unsensed
+from cabwise_edge.shelf import Shelf, signals_of, unsensed
+from cabwise_edge.shelf_index import Change, Index
 from cabwise_edge.status import Controls, Status
 from cabwise_models import signing
 from cabwise_models.bundle import Bundle, open_bundle
@@ -112,6 +113,7 @@ class Updater:
         try:
             if (data := download.poll(now)) is None:
                 return
+            self._shelf.attempt(Change(download.order.bundle, download.order.serial))
             self._shelf.stage(open_bundle(data), download.order.serial)
         except (InputError, OSError) as error:
             self._refuse(download.order, error)
@@ -120,7 +122,7 @@ class Updater:
     def _roll_back(self, order: Order, index: Index) -> None:
         # The order names the bundle to leave, so a cab that never took it stays as it is.
         if index.active != order.bundle:
-            outcome = Outcome("rolled_back", index.active or "", order.serial, "it was not in use")
+            outcome = Outcome("withdrawn", order.bundle, order.serial)
             self._shelf.conclude(
                 outcome, bool(index.staged and index.staged.bundle == order.bundle)
             )

@@ -21,6 +21,7 @@ _UPDATES = {
     "waiting": "Switches to {bundle} when idle",
     "installed": "Installed {bundle}",
     "rolled_back": "Rolled back to {bundle}",
+    "withdrawn": "Withdrew {bundle}, which was not in use",
     "refused": "Refused {bundle}",
     "fell_back": "Fell back from {bundle}",
 }

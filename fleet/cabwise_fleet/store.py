@@ -10,7 +10,14 @@ from cabwise_fleet.intake import Batch, Entry, Message
 from cabwise_models.messages import Event, Legend, Outcome, Presence
 
 KEPT_SET_ASIDE = 100
-_STAGES = {"waiting": 1, "installed": 2, "rolled_back": 2, "refused": 2, "fell_back": 3}
+_STAGES = {
+    "waiting": 1,
+    "installed": 2,
+    "rolled_back": 2,
+    "withdrawn": 2,
+    "refused": 2,
+    "fell_back": 3,
+}
 
 
 def store(db: Database, batch: Batch) -> None:

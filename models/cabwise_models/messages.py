@@ -102,7 +102,9 @@ class Notice(Struct, frozen=True):
 class Outcome(Struct, frozen=True):
     """What became of a bundle that was sent or copied to a cab."""
 
-    result: Literal["downloading", "waiting", "installed", "rolled_back", "refused", "fell_back"]
+    result: Literal[
+        "downloading", "waiting", "installed", "rolled_back", "withdrawn", "refused", "fell_back"
+    ]
     bundle: str
     serial: Count = 0  # of the order; 0 for a file
     reason: str = ""

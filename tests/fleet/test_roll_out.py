@@ -34,7 +34,7 @@ def count(event, arguments):
 sys.addaudithook(count)
 main()
 """
-STEPS = ["keep the file", "stage", "announce", "switch", "announce again", "confirm"]
+STEPS = ["attempt", "keep the file", "stage", "announce", "switch", "announce again", "confirm"]
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_kill_at_each_step_leaves_a_working_bundle_and_the_update_ends(
         for cab in doomed:
             cab.kill()
     active = [Shelf(tmp_path / name).index().active for name in names]
-    assert active == [rice_pair.old.id] * 4 + [rice_pair.new.id] * 2
+    assert active == [rice_pair.old.id] * 5 + [rice_pair.new.id] * 2
 
     wait_for(lambda: not running(fleet))
     for name in names:

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from cabwise_bridge.address import Broker
-from cabwise_edge import download, shelf
+from cabwise_edge import download, shelf, updates
 from cabwise_edge.shelf import Shelf
 from cabwise_edge.status import Status
 from cabwise_edge.updates import Updater
@@ -163,6 +163,30 @@ def test_one_stop_on_probation_is_forgiven_and_a_second_is_not(cab, make_cab, ri
     assert (third.bundle.id, third.run().result) == (rice_pair.old.id, "fell_back")
 
 
+@pytest.mark.parametrize("route", ["air", "stick"])
+def test_a_bundle_that_kills_the_cab_on_opening_is_given_up(
+    cab, make_cab, rice_pair, monkeypatch, route
+):
+    def die(*_):
+        raise SystemExit
+
+    def live_a_while():
+        cab = make_cab()
+        if route == "air":
+            cab.order(rice_pair.new)
+        return cab.run(), cab.bundle.id
+
+    if route == "stick":
+        cab.shelf.stage(rice_pair.new)
+    monkeypatch.setattr(updates, "open_bundle", die)
+    monkeypatch.setattr(shelf, "load_bundle", die)
+    for _ in range(2):
+        with pytest.raises(SystemExit):
+            live_a_while()
+    outcome, in_use = live_a_while()
+    assert (outcome.reason, in_use) == ("opening it stopped the cab twice", rice_pair.old.id)
+
+
 @pytest.mark.parametrize("damaged", ["bundle", "index"])
 def test_damage_on_the_shelf_leaves_a_working_bundle(cab, make_cab, rice_pair, tmp_path, damaged):
     cab.order(rice_pair.new)
@@ -186,8 +210,8 @@ def test_a_rollback_undoes_that_deploy_and_no_earlier_one(cab, rice_pair, reache
     for serial in (12, 13):
         cab.order(third, serial=serial, action="rollback")
         outcome = cab.run()
-        assert (outcome.result, outcome.serial) == ("rolled_back", serial)
-        assert cab.bundle.id == outcome.bundle == rice_pair.new.id
+        result = "rolled_back" if (reached, serial) == (State.IDLE, 12) else "withdrawn"
+        assert (outcome.result, outcome.serial, cab.bundle.id) == (result, serial, rice_pair.new.id)
 
 
 def test_naming_another_bundle_at_the_start_overrules_the_shelf(cab, rice_pair):
