@@ -45,6 +45,12 @@ def well(x):
     return 30 + 2 * condition - 20 * np.exp(-((a - 0.4 * condition) ** 2 + (b + 0.3) ** 2) / 0.18)
 
 
+def crease(x):
+    """No smooth model can reach the bottom of it. The last factor is a condition."""
+    a, b, condition = x.T
+    return 10 + 12 * np.abs(a - 0.5 * condition) + 8 * np.abs(b - 0.3)
+
+
 def composite(rng):
     corners = np.array(list(product((-1, 1), repeat=4)))
     halves = [corners[corners.prod(axis=1) == sign] for sign in (1, -1)]
@@ -87,13 +93,15 @@ CASES = [
     Case("Not quadratic: lopsided, 30 runs", lopsided, composite, 2.5, 3, "rsm", 200),
     Case("Not quadratic: lopsided, 30 runs", lopsided, composite, 2.5, 3, "ann", 20),
     Case("Not quadratic: narrow well, 200 runs", well, scattered, 0.5, 3, "rsm", 20),
-    Case("Not quadratic: narrow well, 200 runs", well, scattered, 0.5, 3, "ann", 20),
+    Case("Not quadratic: narrow well, 200 runs", well, scattered, 0.5, 3, "ann", 15),
+    Case("Not quadratic: crease, 200 runs", crease, scattered, 0.5, 3, "ann", 10),
+    Case("The same, tolerance as small as the noise", crease, scattered, 0.5, 0.5, "ann", 10),
 ]
 
 
 def study_of(case, factors):
     tables = {f"x{i}": {"range": [-1, 1], "step": 0.25} for i in range(factors)}
-    if case.truth is well:
+    if case.truth in (well, crease):
         tables = {name: {"range": [-1, 1], "step": 0.1} for name in tables}
         tables["x2"] |= {"role": "condition", "step": 0.5, "hold": 0.05}
     response = {"goal": "min", "tolerance": case.tolerance, "limits": [0, 100]}
