@@ -45,9 +45,9 @@ def fleet(mosquitto, tmp_path):
 
 
 @pytest.fixture
-def cab_options(mosquitto, rice_cab, key, tmp_path):
+def cab_options(mosquitto, rice_cab, key, no_settling, tmp_path):
     def options(machine):
-        place = ["--machine", machine, "--state", tmp_path / machine, "--port", 0]
+        place = ["--machine", machine, "--state", tmp_path / machine, "--port", 0, *no_settling]
         return ["run", rice_cab, "--broker", mosquitto.url, "--trust", key.public, *place]
 
     return options

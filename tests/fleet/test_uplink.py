@@ -21,11 +21,11 @@ def states(listener):
 
 
 def test_advice_telemetry_and_status_of_a_real_cab(
-    mosquitto, peer, start, driver, rice_cab, tmp_path
+    mosquitto, peer, start, driver, rice_cab, no_settling, tmp_path
 ):
     listener = peer(mosquitto, "cabwise/m1/#")
     options = ["--broker", mosquitto.url, "--machine", "m1", "--state", tmp_path, "--port", 0]
-    cab = start("run", rice_cab, *options, "--telemetry-every", 0.2)
+    cab = start("run", rice_cab, *options, *no_settling, "--telemetry-every", 0.2)
     driver(mosquitto, ["m1"], WORKING | {"fan": 1400})
     wait_for(lambda: any(record["alerts"] for record in listener.json("/telemetry")), 60)
     wait_for(lambda: listener.json("/telemetry")[-1]["seconds_adjust"] > 0.1)

@@ -93,6 +93,13 @@ def rice_pair(rice_cab, tmp_path_factory):
 
 
 @pytest.fixture
+def no_settling(tmp_path):
+    """Options for a cab that judges a pass from its first moment."""
+    (config := tmp_path / "no-settling.toml").write_text("[alerts]\nsettle_s = 0\n")
+    return ["--config", config]
+
+
+@pytest.fixture
 def driver(peer):
     """`driver(broker, machines)` keeps sending them `.signals`, which a test may replace."""
     stopping, threads = threading.Event(), []
