@@ -7,7 +7,7 @@ import click
 
 MACHINE = "demo-combine"
 SLIP_AT_S = 8.0
-REACTS_AFTER_S = 8.0  # long enough to read the alert
+REACTS_AFTER_S = 6.0  # long enough to read the alert
 
 
 @click.command()

@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from statistics import median
 
 from cabwise_bridge.readings import Reading
 
@@ -152,7 +151,7 @@ class Smoother:
         return (agreed or len(beyond) == len(recent)) and self._jump(alike)
 
     def _jump(self, values: list[float]) -> bool:
-        self.level, self._count, self.unsure = median(values), len(values), False
+        self.level, self._count, self.unsure = sum(values) / len(values), len(values), False
         return True
 
 

@@ -68,7 +68,11 @@ class Entries:
         self._notebook, self._given = Notebook(path, _Stored()), given
         self._stored = self._notebook.value
         for sheet in self._stored.studies.values():
-            sheet.entries = {n: e for n, e in sheet.entries.items() if e.given == given.get(n)}
+            sheet.entries = {
+                name: entry
+                for name, entry in sheet.entries.items()
+                if name not in given or given[name] == entry.given
+            }
 
     def values(self, study: Study) -> dict[str, float]:
         entered = {name: entry.value for name, entry in self._sheet(study).entries.items()}

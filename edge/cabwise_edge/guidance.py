@@ -9,12 +9,12 @@ from cabwise_models.bundle import Bundle
 from cabwise_models.judge import Advice, Judge, Point
 from cabwise_models.verdict import Estimate, Move, State, Verdict
 
-REVIEW_S = 3.0  # between runs of the model, unless a level steps
+REVIEW_S = {State.OK: 5.0, State.ADJUST: 3.0}  # between runs of the model, unless a level steps
 UNTESTED_DELAY_S = 6.0
 DONE_DELAY_S = 3.0  # before the first instruction, once carried out, gives way to the next
 REWORD_DELAY_S = 12.0  # before any other change of advice
 FIRM_HOLDS = 0.7
-HINT_DELAY_S = 12.0
+HINT_DELAY_S = 10.0
 
 
 def instructions(moves: tuple[Move, ...]) -> set[tuple[str, float]]:
@@ -57,9 +57,9 @@ class Guidance:
 
         before = alarm.state
         due = alarm.weigh(now, elapsed_s, place.holds_out)
-        review = stepped or now - self._reviewed >= REVIEW_S
         if alarm.state is State.SETTLING:
             return Verdict(State.SETTLING)
+        review = stepped or now - self._reviewed >= REVIEW_S[alarm.state]
         leaving_work = (due or not picture.sure) and senses.leaving_work()
         hushed = alarm.hushed(now, leaving_work, picture.still_s)
         if due and picture.sure and not hushed:

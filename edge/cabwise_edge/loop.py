@@ -17,7 +17,9 @@ from cabwise_models.bundle import Bundle
 from cabwise_models.errors import InputError
 from cabwise_models.study import Study
 
-NAP_S = 0.1  # the longest that a flood piles up, or that a stop goes unnoticed
+NAP_S = 0.25  # the longest that readings pile up, or that a stop goes unnoticed
+FLOOD_READINGS = 1000  # in one turn; the next then follows sooner
+FLOOD_NAP_S = 0.05
 SILENCE_S = 2.0  # between a recording's marks that time has passed
 HUNG_S = 30.0
 MAX_SNOOZE_S = 86_400
@@ -28,7 +30,7 @@ class Loop:
     """It is the `Controls` of its observers, each of which gets a thread of its own."""
 
     def __init__(self, subject: Bundle | Study, config: CabConfig, entries: Entries) -> None:
-        self.inbox = Inbox()
+        self.inbox = Inbox(limit_per_source=20_000)
         self._snooze_s, self._entries = config.alerts.snooze_s, entries
         self._statuses: list[Status] = []
         self._latest: Status | None = None
@@ -55,17 +57,18 @@ class Loop:
     def run(self, stopping: Callable[[], bool]) -> None:
         watchdog = Watchdog()
         while not stopping():
-            now = self._turn()
+            now = time.monotonic()
+            longest_s = FLOOD_NAP_S if self._turn(now) > FLOOD_READINGS else NAP_S
             # Under systemd, a screen or an uplink that hangs for good gets the cab restarted.
             if all(relay.stuck_s(now) < HUNG_S for relay in self._observers):
                 watchdog.beat(now)
-            nap_s = min(max(self._advisor.due - time.monotonic(), 0.0), NAP_S)
+            nap_s = min(max(self._advisor.due - time.monotonic(), 0.0), longest_s)
             if self._advisor.heard:
                 time.sleep(nap_s)  # readings wait in the inbox: waking for each would cost more
             else:
                 self.inbox.wait(nap_s)
         self._order(SILENCE, {})
-        self._turn()
+        self._turn(time.monotonic())
 
     def close(self) -> None:
         relays: list[Relay[Any]] = [*self._recorders, *self._observers]
@@ -106,9 +109,9 @@ class Loop:
             self._advisor.switch(bundle)
             self._post_entries()
 
-    def _turn(self) -> float:
+    def _turn(self, now: float) -> int:
+        """Decide on all that waits, hand out the statuses, and count the readings."""
         with self._deciding:
-            now = time.monotonic()
             readings = self.inbox.drain()
             for reading in readings:
                 self._advisor.take(reading)
@@ -122,7 +125,7 @@ class Loop:
             self._recorded_at = now
             for recorder in self._recorders:
                 recorder.send(readings or [Reading(now, SILENCE, {})])
-        return now
+        return len(readings)
 
     def _order(self, source: str, values: dict[str, float]) -> None:
         self.inbox.put(Reading(time.monotonic(), source, values))

@@ -13,6 +13,7 @@ from cabwise_models.study import Study
 from cabwise_models.verdict import State, Verdict
 
 WORK_CONFIRMED_S = 0.75
+RELAPSE_S = 5.0  # a sensor that reads the impossible again this soon must be sound for as long
 TREND_S = 3.0
 FORESIGHT = 2.0  # trends ahead
 
@@ -45,6 +46,15 @@ def no_signal(faults: Mapping[str, Fault]) -> Verdict:
     return Verdict(State.NO_SIGNAL, faults={f.signal: f.reason.value for f in faults.values()})
 
 
+class _Spell(Struct):
+    """A signal's latest run of impossible readings."""
+
+    fault: Fault
+    t: float
+    ended: bool = False
+    relapsed: bool = False
+
+
 class Senses:
     def __init__(
         self,
@@ -59,7 +69,8 @@ class Senses:
         self._needed = {*study.factor_names, *self._work_inputs}
         self._working = Latch(WORK_CONFIRMED_S)
         self._trend: deque[tuple[float, dict[str, float]]] = deque()
-        self.memory_s = max([STALE_S, *(signal.stale_s for signal in config.values())])
+        self._impossible: dict[str, _Spell] = {}
+        self.memory_s = RELAPSE_S + max([STALE_S, *(signal.stale_s for signal in config.values())])
         self.watch(watched)
 
     def watch(self, names: Iterable[str]) -> None:
@@ -75,11 +86,12 @@ class Senses:
         found = self.map.read(now, entered)
         values, times = found.values, found.times
         faults = {name: fault for name, fault in found.faults.items() if name in self._needed}
+        self._recall_relapses(now, faults, entered)
         was_working, working = self._working.value, self._is_working(now, found, faults)
 
         levels, jumped, sure, moved_at = {}, False, not self._sieve.doubts(now), -math.inf
         for name, smoother in self._smoothers.items():
-            if name in values:
+            if name not in faults:
                 before = smoother.level
                 if name in entered or (working and was_working is False):
                     smoother.forget()
@@ -104,6 +116,22 @@ class Senses:
             for name in self._work_inputs
         }
         return not (self._study.working(latest) and self._study.working(ahead))
+
+    def _recall_relapses(
+        self, now: float, faults: dict[str, Fault], entered: Mapping[str, float]
+    ) -> None:
+        """Keep a sensor that goes on and off at fault, so that the state does not flicker."""
+        for name, fault in faults.items():
+            if fault.reason is Reason.IMPOSSIBLE:
+                last = self._impossible.get(name)
+                relapsed = last is not None and (last.ended or last.relapsed)
+                self._impossible[name] = _Spell(fault, now, relapsed=relapsed)
+        for name, spell in list(self._impossible.items()):
+            spell.ended = spell.t < now
+            if now - spell.t > RELAPSE_S or name in entered:
+                del self._impossible[name]
+            elif spell.relapsed:
+                faults.setdefault(name, spell.fault)
 
     def _is_working(self, now: float, found: Signals, faults: dict[str, Fault]) -> bool | None:
         answer, inputs = work_rule(self._study, found.values, faults), self._work_inputs

@@ -1,9 +1,10 @@
 """A running cab: sources, loop, screen and fleet, started in order and closed in reverse."""
 
+import ctypes
 import gc
 import logging
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from cabwise_bridge.recording import Recorder
@@ -29,6 +30,12 @@ def load_subject(path: Path) -> Bundle | Study:
     """A bundle to advise from, or a study alone, for a guided trial."""
     found = locate(path, ".toml")
     return load_study(found) if found.suffix.lower() == ".toml" else load_bundle(found)
+
+
+def _shed_start_up_memory() -> None:
+    gc.freeze()  # what start-up made lives to the end, so collections need not walk it
+    with suppress(AttributeError, OSError, TypeError):  # only glibc has this
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Service:
@@ -95,5 +102,5 @@ class Service:
         self._stack.close()
 
     def run(self, stopping: Callable[[], bool]) -> None:
-        gc.freeze()  # all that start-up made lives to the end, so collections need not walk it
+        _shed_start_up_memory()
         self.loop.run(stopping)
