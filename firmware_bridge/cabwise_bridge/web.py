@@ -134,11 +134,11 @@ class WebServer(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, name="web", daemon=True).start()
 
     def close(self) -> None:
-        self.shutdown()
-        self.server_close()
-        for connection in list(self._connections):
+        for connection in [self.socket, *self._connections]:  # this wakes each waiting thread
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+        self.shutdown()
+        self.server_close()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         self._connections.add(request)

@@ -15,7 +15,6 @@ from cabwise_models.messages import Notice
 from cabwise_models.study_file import parse_study
 from cabwise_models.verdict import Estimate, Move, Prediction, State, Verdict
 from support.browser_fixtures import press
-from support.programs import cabwise
 from support.screen_fixtures import BEST
 
 INSPECT = Path(__file__).with_name("layout.js").read_text()
@@ -140,10 +139,12 @@ def test_panels_and_field_work(page, stage, tmp_path, language, theme):
     open_page(page, stage, language, theme)
     faults = []
 
+    sizes = SIZES if language == "ms" else SIZES[:1]  # Malay's words are the longer
+
     def visit(name, *presses, until):
         press(page, *presses)
         page.wait_for_selector(until)
-        faults.extend(inspect(page, name, SIZES + MORE_SIZES * (name == "keypad")))
+        faults.extend(inspect(page, name, sizes + MORE_SIZES * (name == "keypad")))
 
     visit("menu", "menu", until="[name=sound]")
     visit("signal", "signals", "fan", until="[name=lock]")
@@ -151,7 +152,7 @@ def test_panels_and_field_work(page, stage, tmp_path, language, theme):
     visit("checks", "back", "home", "menu", "checks", until="[name=sample-3]")
     visit("check", "sample-2", until="[name=leave_out]")
     visit("bundles", "home", "menu", "bundles", until=".choices .chosen")
-    cabwise("design", "rice-combine", "--out", tmp_path / "runs.csv")
+    (tmp_path / "runs.csv").write_text("block,speed,header,fan,feed\n" + "1,2,350,1100,3\n" * 30)
     stage.screen.load_sheet(stage.status.study, tmp_path / "runs.csv")
     visit("trial", "home", until="[name=start]")
     visit("measuring", "start", until="[name=end]")

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from cabwise_bridge.mapping import Fault, Reason
 from cabwise_models import shipped
+from cabwise_models.bundle import load_bundle
 from cabwise_models.messages import Notice
 from cabwise_models.verdict import State, Verdict
 from support.programs import wait_for
@@ -73,6 +74,18 @@ def test_a_stuck_loop_is_never_ok(stage, capfd):
     wait_for(lambda: "Cabwise is not responding" in capfd.readouterr().out)
 
 
+def test_the_time_in_the_window_starts_again_with_each_bundle(stage, harrow_cab):
+    stage.show(seconds={State.OK: 90.0, State.ADJUST: 30.0, State.IDLE: 500.0})
+    assert view(stage)["figures"][-1]["reading"] == "75"
+    harrow = load_bundle(harrow_cab)
+    stage.shelf.install(harrow)
+    stage.show(verdict=Verdict(State.IDLE), values={})
+    stage.post("bundles/choose", id=harrow.id)
+    assert view(stage)["gauges"][0]["name"] == "gang_angle"
+    assert view(stage)["figures"][-1]["reading"] == "–"
+    assert "not installed" in stage.refusal("bundles/choose", id="../other")
+
+
 def test_notices_are_worded(stage):
     stage.notices += [Notice("update_installed", {"title": "Rice {2}"}), Notice("history_dropping")]
     stage.show(verdict=replace(stage.status.verdict, widened=1.42))
@@ -135,6 +148,7 @@ def test_suggest_retune_accept_and_go_back(stage):
     assert not view(stage)["audible"]
     stage.post("checks/drop")  # never weighed, so it follows each switch of bundle
     assert not view(stage)["suggestion"]
+    assert stage.status.snooze_left_s == 120
 
     for loss, header in ((61, 150), (59, 150), (30, 350), (31, 350)):
         check(stage, loss, header=header)

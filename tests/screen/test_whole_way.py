@@ -52,7 +52,17 @@ def test_design_strips_train_deploy_advice_checks_and_retune(page, start, broker
     cabwise("fleet", "keygen", "--out", key)
     start("fleet", "serve", "--broker", broker.url, "--state", office, "--port", free_port())
     combine, port = Combine(start, broker), free_port()
-    options = ["--machine", "m", "--trust", key.with_suffix(".pub"), "--port", port]
+    (config := tmp_path / "cab.toml").write_text("alerts.settle_s = 1")
+    options = [
+        "--config",
+        config,
+        "--machine",
+        "m",
+        "--trust",
+        key.with_suffix(".pub"),
+        "--port",
+        port,
+    ]
     start("run", study, "--broker", broker.url, "--state", tmp_path / "cab", *options)
     page.goto(url := serving(port))
 
@@ -99,10 +109,11 @@ def test_design_strips_train_deploy_advice_checks_and_retune(page, start, broker
     headline(page, "Fan down to 1100 rpm")
 
     # The next field's crop is lodged, and loses far more under a low header than the trial did.
-    for number, header in enumerate((150, 350, 150), 1):
-        combine.set(header=header, fan=1100)
-        wait_for(lambda header=header: steady_at(url, header))
-        page.wait_for_timeout(3000)
+    for number, header in enumerate((350, 150, 150), 1):
+        if not steady_at(url, header):
+            combine.set(header=header, fan=1100)
+            wait_for(lambda header=header: steady_at(url, header))
+            page.wait_for_timeout(1500)
         press(page, "drop")
         truth = combine.truth()
         page.wait_for_selector(f"[name=weigh]:has-text('{number}')")

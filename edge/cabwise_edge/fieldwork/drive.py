@@ -47,6 +47,12 @@ def factor_values(study: Study, signals: Mapping[str, float]) -> dict[str, float
     return values
 
 
+def steadied(study: Study, moments: Sequence[Moment]) -> dict[str, float]:
+    """The median of each factor that has a value at the last of these moments."""
+    factors = [factor_values(study, moment.signals) for moment in moments]
+    return {name: float(np.median([f[name] for f in factors if name in f])) for name in factors[-1]}
+
+
 def demand_factors(study: Study, values: Mapping[str, float], words: Wording) -> None:
     for factor in study.factors:
         if factor.name not in values:

@@ -1,11 +1,11 @@
 """A guided trial: the strips of a run sheet, and how far each has got. No I/O and no clock."""
 
 import hashlib
-import statistics
 from collections.abc import Mapping
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -94,7 +94,7 @@ class Trial(Struct, frozen=True):
             if response.limits:
                 usual[response.name] = max(map(abs, response.limits))
             elif len(sizes) >= FEWEST_TO_COMPARE:
-                usual[response.name] = statistics.median(sizes)
+                usual[response.name] = float(np.median(sizes))
         return usual
 
     def _with(self, strip: Strip) -> Self:

@@ -2,11 +2,13 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from cabwise_bridge.web import Request
+from cabwise_edge.fieldwork.drive import Moment
 from cabwise_edge.shelf import Shelf
 from cabwise_edge.status import Controls, Status
 from cabwise_edge.wording import Refusal, Wording
@@ -17,6 +19,7 @@ from cabwise_models.messages import Notice
 # The loop ticks twice a second. A status older than this is shown nowhere.
 GOOD_FOR_S = 2.5
 CATCH_UP_S = 1.5
+RECENT_MOMENTS = 100
 Handler = Callable[[Request, Wording], object]
 
 
@@ -29,13 +32,21 @@ class Cab:
     latest: Status | None = None
     # Held for each change that the operator makes. The loop never takes it.
     changing: threading.RLock = field(default_factory=threading.RLock)
+    _recent: deque[Moment] = field(default_factory=lambda: deque(maxlen=RECENT_MOMENTS))
     _heard: threading.Condition = field(default_factory=threading.Condition)
     _judge: Judge | None = None
 
     def observe(self, status: Status) -> None:
         with self._heard:
+            self._recent.append(Moment(status.now, status.signals))
             self.latest = status
             self._heard.notify_all()
+
+    def moments(self, status: Status, seconds: float) -> list[Moment]:
+        """The last few seconds, ending with this status."""
+        with self._heard:
+            earlier = [m for m in self._recent if 0 < status.now - m.now <= seconds]
+        return [*earlier, Moment(status.now, status.signals)]
 
     def catch_up(self) -> None:
         """Wait for the loop to act on a request, so that the reply never runs ahead of the view."""

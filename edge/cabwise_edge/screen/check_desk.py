@@ -2,12 +2,11 @@
 
 import os
 import time
-from collections import deque
 from pathlib import Path
 
 from cabwise_bridge.web import Request, Response, download
 from cabwise_edge.fieldwork.checkbook import Check, Checkbook
-from cabwise_edge.fieldwork.drive import Moment, demand_factors, factor_values, summarise
+from cabwise_edge.fieldwork.drive import demand_factors, factor_values, summarise
 from cabwise_edge.fieldwork.sample import table_of
 from cabwise_edge.fieldwork.weighing import LARGEST, PAN_SIZES, pan_of, pan_response, pan_sizes
 from cabwise_edge.notebook import Notebook
@@ -27,7 +26,6 @@ class CheckDesk:
     def __init__(self, cab: Cab, folder: Path) -> None:
         self._cab = cab
         self.notebook = Notebook(folder / "checks.json", Checkbook())
-        self._recent: deque[Moment] = deque(maxlen=100)
 
     @property
     def book(self) -> Checkbook:
@@ -42,9 +40,6 @@ class CheckDesk:
             "POST /api/checks/pan": self._size_pan,
             "POST /api/checks/new-field": self._new_field,
         }
-
-    def observe(self, status: Status) -> None:
-        self._recent.append(Moment(status.now, status.signals))
 
     def pan(self, study: Study) -> Pan | None:
         return pan_of(study, self.book.pans.get(study.name, {}))
@@ -74,8 +69,7 @@ class CheckDesk:
         status = self._cab.fresh_status()
         judge = self._cab.judge(status)
         demand_factors(status.study, factor_values(status.study, status.signals), words)
-        moments = [m for m in list(self._recent) if 0 < status.now - m.now <= LOOK_BACK_S]
-        drive = summarise(status.study, [*moments, Moment(status.now, status.signals)])
+        drive = summarise(status.study, self._cab.moments(status, LOOK_BACK_S))
         self.write(self.book.dropped(judge, drive, os.urandom(6).hex(), time.time()), status.study)
         return self.book.checks[-1].number
 

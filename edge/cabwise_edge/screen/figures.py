@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -27,21 +28,25 @@ class Figure(Struct, frozen=True):
 
 
 class Trend:
-    """The first response's recent predictions."""
+    """How the bundle in use has fared: its first response lately, and its time in each state."""
 
     def __init__(self) -> None:
         self._values: deque[float | None] = deque([None] * TREND_POINTS, TREND_POINTS)
         self._due = -math.inf
         self._of: str | None = None
+        self._seconds_before: Mapping[State, float] = {}
 
     def observe(self, status: Status) -> None:
         if status.bundle and status.bundle.id != self._of:
             self._values.extend([None] * TREND_POINTS)
-            self._of = status.bundle.id
+            self._of, self._seconds_before = status.bundle.id, status.seconds
         if status.now >= self._due:
             self._due = max(self._due + TREND_STEP_S, status.now + TREND_STEP_S / 2)
             estimate, name = status.verdict.estimate, status.study.response_names[0]
             self._values.append(estimate.predicted[name].value if estimate else None)
+
+    def seconds(self, status: Status, state: State) -> float:
+        return max(status.seconds.get(state, 0.0) - self._seconds_before.get(state, 0.0), 0.0)
 
     def heights(self, least_span: float) -> list[float | None]:
         """The scale spans at least `least_span`, so that a steady machine draws a flat line."""
@@ -70,7 +75,7 @@ def advice_figures(status: Status, trend: Trend, words: Wording) -> list[Figure]
     figures.insert(1, Figure("trend", words.say("figure.trend"), "", note=note, trend=heights))
     if study.money:
         figures.append(_money(f"{study.money.currency}/ha", estimate, words))
-    return [*figures, _time_in_window(status, words)]
+    return [*figures, _time_in_window(status, trend, words)]
 
 
 def _prediction(response: Response, estimate: Estimate | None, words: Wording) -> Figure:
@@ -93,9 +98,9 @@ def _money(unit: str, estimate: Estimate | None, words: Wording) -> Figure:
     return Figure("money", label, notation.money(abs(estimate.cost_per_ha)), unit, note)
 
 
-def _time_in_window(status: Status, words: Wording) -> Figure:
-    inside_s = status.seconds.get(State.OK, 0.0)
-    judged_s = inside_s + status.seconds.get(State.ADJUST, 0.0)
+def _time_in_window(status: Status, trend: Trend, words: Wording) -> Figure:
+    inside_s = trend.seconds(status, State.OK)
+    judged_s = inside_s + trend.seconds(status, State.ADJUST)
     label = words.say("figure.in_window")
     if not judged_s:
         return Figure("in_window", label, NO_FIGURE)

@@ -56,7 +56,7 @@ class Screen:
             self._trial.load(study, path)
 
     def observe(self, status: Status) -> None:
-        for part in (self._cab, self._viewer.trend, self._checks, self._trial, self._terminal):
+        for part in (self._cab, self._viewer.trend, self._trial, self._terminal):
             part.observe(status)
 
     def close(self) -> None:

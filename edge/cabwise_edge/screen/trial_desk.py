@@ -145,7 +145,7 @@ class TrialDesk:
 
     def _next(self) -> Strip:
         if (strip := self.trial.next) is None:
-            raise Refusal("all_driven" if self.trial.strips else "no_trial")
+            raise Refusal("all_driven")
         return strip
 
     def _write(self, trial: Trial, number: int) -> None:
@@ -205,6 +205,8 @@ class TrialDesk:
 
     def _start(self, request: Request, words: Wording) -> None:
         self._refuse_if_measuring()
+        if not self.trial.shown:
+            raise Refusal("no_trial")
         self._next()
         status = self._cab.fresh_status()
         demand_factors(self.study, factor_values(self.study, status.signals), words)

@@ -14,10 +14,12 @@ from cabwise_edge.screen.cab import Cab, Handler
 from cabwise_edge.screen.cards import settings_text
 from cabwise_edge.screen.check_desk import CheckDesk
 from cabwise_edge.status import Status
-from cabwise_edge.wording import Refusal, Wording
+from cabwise_edge.wording import Refusal, Wording, factor_named
 from cabwise_models.bundle import Bundle
 from cabwise_models.judge import Judge
 from cabwise_models.optimum import robust_optimum
+
+AFTER_STRIP_S = 120.0
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Proposal:
 
     judge: Judge
     checks: list[Check]  # as they stood when it was made
+    used: int  # how many of them it rests on
     before: list[float]  # the best settings of the old bundle
-    after: list[float]
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,11 @@ class TuningDesk:
         return [check for check in self._checks.current(status) if check.usable]
 
     def _drop(self, request: Request, words: Wording) -> object:
-        """A pan dropped on a suggested strip ends the suggestion."""
-        number = self._checks.drop(words)
-        if self._answer.strip:
+        """A pan ends a suggested strip, and the cab does not then scold the settings it named."""
+        number, status = self._checks.drop(words), self._cab.status
+        if self.answer(status).strip:
+            self._cab.controls.snooze(max(AFTER_STRIP_S, status.snooze_left_s))
+            self._cab.catch_up()
             self.discard()
         return {"number": number}
 
@@ -99,8 +103,9 @@ class TuningDesk:
 
         def propose(errand: Errand) -> Answer:
             new = errand.retune()
-            before, after = (robust_optimum(b.window, b.surfaces, at).tolist() for b in (old, new))
-            return Answer(old.id, proposal=Proposal(Judge(new), checks, before, after))
+            used = len(new.manifest.provenance.checks) - len(old.manifest.provenance.checks)
+            before = robust_optimum(old.window, old.surfaces, at).tolist()
+            return Answer(old.id, proposal=Proposal(Judge(new), checks, used, before))
 
         self._begin(old, checks, at, propose)
 
@@ -188,22 +193,28 @@ def _held(status: Status) -> dict[str, float]:
 
 
 def _account(proposal: Proposal, words: Wording) -> list[str]:
-    judge, moves = proposal.judge, []
-    for factor, old, new in zip(judge.study.factors, proposal.before, proposal.after, strict=True):
-        if factor.is_setting and old != new:
-            label, after = words.translate(factor.label), with_unit(plain(new), factor.unit)
-            moves.append(words.say("tuning.moved", label=label, before=plain(old), after=after))
-    lines = [words.say("tuning.proposal", count=len(proposal.checks))]
-    lines.append("\n".join(moves) or words.say("tuning.same"))
-    was, now = judge.estimate(proposal.before), judge.estimate(proposal.after)
-    if was and now:
-        for response in judge.study.responses:
-            values = (e.predicted[response.name].value for e in (was, now))
+    """What the new bundle would advise a machine that stands at the old best settings."""
+    judge, study = proposal.judge, proposal.judge.study
+    was, moved = judge.verdict(proposal.before), []
+    for move in was.advice:
+        factor = factor_named(study, move.factor)
+        label, after = words.translate(factor.label), with_unit(plain(move.target), factor.unit)
+        moved.append(
+            words.say("tuning.moved", label=label, before=plain(move.current), after=after)
+        )
+    lines = [
+        words.say("tuning.proposal", used=proposal.used, count=len(proposal.checks)),
+        "\n".join(moved) or words.say("tuning.same"),
+    ]
+    target = study.named(proposal.before) | {move.factor: move.target for move in was.advice}
+    if was.estimate and (now := judge.estimate(list(target.values()))):
+        for response in study.responses:
+            values = (e.predicted[response.name].value for e in (was.estimate, now))
             before, after = (
                 with_unit(notation.outcome(response, v), response.unit) for v in values
             )
-            label = words.translate(response.label)
-            lines.append(words.say("tuning.expected", label=label, before=before, after=after))
-    if (scale := judge.place(proposal.after).widened) > 1:
-        lines.append(f"{words.widened(scale)}.")
+            key, label = "expected" if moved else "there", words.translate(response.label)
+            lines.append(words.say(f"tuning.{key}", label=label, before=before, after=after))
+    if was.widened > 1:
+        lines.append(f"{words.widened(was.widened)}.")
     return lines

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from cabwise_edge import notation
-from cabwise_edge.fieldwork.drive import factor_values
+from cabwise_edge.fieldwork.drive import steadied
 from cabwise_edge.screen.banner import Banner, advice_banner, aim_banner, lost_banner
 from cabwise_edge.screen.cab import GOOD_FOR_S, Cab
 from cabwise_edge.screen.check_desk import CheckDesk
@@ -16,6 +16,8 @@ from cabwise_edge.screen.tuning_desk import TuningDesk
 from cabwise_edge.status import Status
 from cabwise_edge.wording import Wording
 from cabwise_models.study import Study
+
+STEADYING_S = 2.2
 
 
 class View(Struct, kw_only=True):
@@ -62,7 +64,7 @@ class Viewer:
             if status.verdict.widened > 1:
                 view.notices.append(words.widened(status.verdict.widened))
         else:
-            view.gauges = aim_gauges(study, status, _values(study, status), strip, words)
+            view.gauges = aim_gauges(study, status, self._values(study, status), strip, words)
         if in_trial:
             trial = self._trial.trial
             view.figures = self._trial.figures(words)
@@ -80,10 +82,11 @@ class Viewer:
 
     def banner(self, status: Status, words: Wording) -> Banner:
         if self._trial.shown:
-            return self._trial.banner(_values(self._trial.study, status), words)
+            return self._trial.banner(self._values(self._trial.study, status), words)
         if (strip := self._aim(status)) is not None:
             word = words.say("state.suggestion")
-            return aim_banner("suggestion", word, status.study, status.values, strip, words)
+            values = self._values(status.study, status)
+            return aim_banner("suggestion", word, status.study, values, strip, words)
         return advice_banner(status, words)
 
     def notices(self, status: Status, words: Wording) -> list[str]:
@@ -110,7 +113,6 @@ class Viewer:
             return {f.name: strip[f.name] for f in status.study.settings}
         return None
 
-
-def _values(study: Study, status: Status) -> dict[str, float]:
-    """Smoothed wherever the loop smooths them, which is for the factors of its own study."""
-    return factor_values(study, {**status.signals, **status.values})
+    def _values(self, study: Study, status: Status) -> dict[str, float]:
+        """Quicker than the advice's smoothing, for a driver who is steering to a mark."""
+        return steadied(study, self._cab.moments(status, STEADYING_S))
