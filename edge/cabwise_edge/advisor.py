@@ -141,7 +141,7 @@ class Advisor:
         if self._guidance is None:
             return Verdict(State.UNTESTED)
         last = self._judged_at
-        if last is None or now - last > NEW_PASS_AFTER_S or last < self._sieve.paused_until:
+        if last is None or now - last > NEW_PASS_AFTER_S or self._senses.paused_since(last):
             self._guidance.begin_pass(now, joined=last is None)
         self._judged_at = now
         return self._guidance.judge(now, elapsed_s, picture, self._senses, self._locked)

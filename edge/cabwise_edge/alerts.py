@@ -30,6 +30,7 @@ RUN_UP_STILL_S = 12.0  # until a pass reaches the window, settings still on the 
 RUN_UP_S = 55.0
 RUN_IN_S = 3.25  # a step looks like a trend for less than this
 RUN_IN_QUIET_S = 12.0
+UNSURE_S = 9.0  # the longest that unconfirmed readings put an alert off
 
 
 class AlertsConfig(Struct, frozen=True, forbid_unknown_fields=True):
@@ -84,7 +85,7 @@ class Alarm:
         self.state = State.SETTLING
         self._began, self._running_up = now, True
         self._early_s = 0.0 if joined else SETTLED_EARLY_S
-        self._inside_since = self._firm_since = self._leaving_since = math.inf
+        self._inside_since = self._firm_since = self._leaving_since = self._due_since = math.inf
         self._quiet_until = -math.inf
         self._evidence.drop()
 
@@ -105,16 +106,23 @@ class Alarm:
         if not holds_out:
             self._running_up = False
             self._evidence.fade(now, elapsed_s)
-            return False
-        return self.state is State.OK and self._evidence.grow(now, elapsed_s, holds_out)
+        slipping = holds_out > 0 and self.state is State.OK
+        due = slipping and self._evidence.grow(now, elapsed_s, holds_out)
+        self._due_since = min(self._due_since, now) if due else math.inf
+        return due
 
-    def hushed(self, now: float, leaving_work: bool, still_s: float) -> bool:
-        """Whether the machine is on its way: running into a headland, or still up from one."""
+    def hushed(self, now: float, leaving_work: bool, still_s: float, sure: bool) -> bool:
+        """Whether to wait: for a reading to be confirmed, or a run into or up from a headland."""
         self._leaving_since = min(self._leaving_since, now) if leaving_work else math.inf
         if RUN_IN_S < now - self._leaving_since < RUN_IN_QUIET_S:
             self._quiet_until = now + RUN_IN_QUIET_S
         running_up = self._running_up and now - self._began < RUN_UP_S
-        return leaving_work or now < self._quiet_until or (running_up and still_s < RUN_UP_STILL_S)
+        return (
+            leaving_work
+            or now < self._quiet_until
+            or (running_up and still_s < RUN_UP_STILL_S)
+            or (not sure and now - self._due_since < UNSURE_S)
+        )
 
     def raise_for(self, now: float, factor: str) -> bool:
         """Raise the alert, unless it would chatter."""

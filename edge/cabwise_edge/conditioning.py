@@ -1,7 +1,6 @@
 """From noisy readings to values that can be judged. No I/O and no clock."""
 
 import math
-from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -13,12 +12,6 @@ ZERO_BELIEVED_READINGS = 3
 PAUSE_S = (
     4.0  # zeros too few to believe, but for this long, were a short stop seen by a slow sensor
 )
-
-SMOOTHING_S = 4.0
-MOST_WEIGHT = 0.4  # of one reading among several
-STEP_HOLDS = 2.5  # further from the level than noise takes a reading
-MOVE_HOLDS = 1.25  # further than noise takes the level
-STEP_MEMORY_S = 8.25  # a step is believed when it fills most of this, so after 4 s
 
 
 @dataclass(slots=True)
@@ -39,7 +32,7 @@ class Sieve:
     """
 
     def __init__(self) -> None:
-        self.paused_until = -math.inf
+        self.paused_until: dict[str, float] = {}  # by key
         self._keys = self._zero_is_usual = frozenset[str]()
         self._sources: dict[str, dict[str, _Channel]] = {}
         self._doubted_until = -math.inf
@@ -67,7 +60,7 @@ class Sieve:
                 channel = channels[key] = _Channel()
             if value or key in self._zero_is_usual:
                 if channel.zeros and channel.last and reading.t - channel.zero_since > PAUSE_S:
-                    self.paused_until = reading.t
+                    self.paused_until[key] = reading.t
                 channel.last, channel.zeros = value, 0
             else:
                 _take_zero(channel, reading.t)
@@ -97,62 +90,6 @@ def _take_zero(channel: _Channel, t: float) -> None:
     if lasting and channel.last:
         channel.last = 0.0
         channel.waiting.clear()
-
-
-class Smoother:
-    """One factor's level: it averages noise, ignores spikes, and jumps to a step that lasts."""
-
-    def __init__(self, hold: float) -> None:
-        self.level = math.nan
-        self.unsure = False  # the last reading was far off: a spike, or the start of a step
-        self.moved_at = -math.inf
-        self._reach, self._move = STEP_HOLDS * hold, MOVE_HOLDS * hold
-        self._rested = math.inf  # the level when it last moved
-        self._recent: deque[tuple[float, float]] = deque()
-        self._count = 0  # readings that the level rests on
-
-    def forget(self) -> None:
-        self._recent.clear()
-
-    def take(self, t: float, value: float) -> bool:
-        """Take the value read at `t`, unless it was taken before. True if the level jumped."""
-        jumped = self._follow(t, value)
-        if abs(self.level - self._rested) > self._move:
-            self._rested, self.moved_at = self.level, t
-        return jumped
-
-    def _follow(self, t: float, value: float) -> bool:
-        recent = self._recent
-        if not recent:
-            recent.append((t, value))
-            return self._jump([value])
-        elapsed_s = t - recent[-1][0]
-        if elapsed_s <= 0:
-            return False
-        recent.append((t, value))
-        while recent[0][0] < t - STEP_MEMORY_S:
-            recent.popleft()
-
-        off = value - self.level
-        self.unsure = abs(off) > self._reach
-        if not self.unsure:
-            self._count += 1
-            weight = -math.expm1(-elapsed_s / SMOOTHING_S)
-            if len(recent) > 1:
-                weight = min(weight, MOST_WEIGHT)
-            self.level += off * max(weight, 1 / self._count)
-            return False
-        # Noise pulls some readings of a step back towards the level, so half as far counts.
-        side = math.copysign(2 / self._reach, off)
-        beyond = [other for _, other in recent if (other - self.level) * side > 1]
-        alike = [other for other in beyond if abs(other - value) <= self._reach]
-        # A step is most readings agreeing. On a ramp they never do, but all leave the level.
-        agreed = 2 * len(alike) > len(recent) > 1 and abs(recent[-2][1] - value) <= self._reach
-        return (agreed or len(beyond) == len(recent)) and self._jump(alike)
-
-    def _jump(self, values: list[float]) -> bool:
-        self.level, self._count, self.unsure = sum(values) / len(values), len(values), False
-        return True
 
 
 class Latch:

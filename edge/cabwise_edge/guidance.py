@@ -61,8 +61,8 @@ class Guidance:
             return Verdict(State.SETTLING)
         review = stepped or now - self._reviewed >= REVIEW_S[alarm.state]
         leaving_work = (due or not picture.sure) and senses.leaving_work()
-        hushed = alarm.hushed(now, leaving_work, picture.still_s)
-        if due and picture.sure and not hushed:
+        hushed = alarm.hushed(now, leaving_work, picture.still_s, picture.sure)
+        if due and not hushed:
             self._raise(now, self._judge.advise(point, locked, self.aim))
         elif alarm.state is State.ADJUST and place.in_window:
             alarm.mend(now, self._judge.within(point, FIRM_HOLDS, locked), stepped)

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from cabwise_bridge.mapping import Fault, Need, Reason, SignalMap, Signals, needs_of
 from cabwise_bridge.wiring import STALE_S, SignalConfig
-from cabwise_edge.conditioning import Latch, Sieve, Smoother
+from cabwise_edge.conditioning import Latch, Sieve
+from cabwise_edge.smoothing import Smoother
 from cabwise_models.study import Study
 from cabwise_models.verdict import State, Verdict
 
@@ -92,10 +93,9 @@ class Senses:
         levels, jumped, sure, moved_at = {}, False, not self._sieve.doubts(now), -math.inf
         for name, smoother in self._smoothers.items():
             if name not in faults:
-                before = smoother.level
                 if name in entered or (working and was_working is False):
                     smoother.forget()
-                jumped |= smoother.take(times[name], values[name]) and smoother.level != before
+                jumped |= smoother.take(times[name], values[name])
                 levels[name] = smoother.level
                 sure &= not smoother.unsure
                 moved_at = max(moved_at, smoother.moved_at)
@@ -105,6 +105,13 @@ class Senses:
             self._trend.popleft()
         overridden = frozenset(entered.keys() & self.map.read(now).values if entered else ())
         return Picture(values, levels, faults, overridden, working, jumped, sure, now - moved_at)
+
+    def paused_since(self, t: float) -> bool:
+        """Whether a signal that may bear on `working` has read zero for a short while."""
+        return any(
+            until > t and (key in self._work_inputs or key not in self._smoothers)
+            for key, until in self._sieve.paused_until.items()
+        )
 
     def leaving_work(self) -> bool:
         """Whether the last seconds, carried on, end the pass: the run into a headland."""

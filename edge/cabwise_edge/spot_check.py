@@ -7,6 +7,7 @@ from cabwise_bridge.mapping import SignalMap, needs_of
 from cabwise_bridge.readings import ANY_SOURCE, Reading
 from cabwise_edge.entries import check_lock
 from cabwise_edge.senses import no_signal, work_rule
+from cabwise_edge.shelf import signals_of
 from cabwise_edge.status import Status
 from cabwise_models.assignments import parse_assignments
 from cabwise_models.bundle import Bundle
@@ -20,7 +21,7 @@ def spot_check(bundle: Bundle, assignments: Iterable[str], locked: Collection[st
     for name in locked:
         check_lock(study, name)
     signal_map = SignalMap({}, needs_of(study))
-    given = parse_assignments(assignments, signal_map.keys)
+    given = parse_assignments(assignments, sorted(signals_of(study)))
     signal_map.take(Reading(0.0, ANY_SOURCE, given))
     found = signal_map.read(0.0)
     faults = {n: f for n, f in found.faults.items() if n in study.factor_names}

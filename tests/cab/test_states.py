@@ -167,6 +167,23 @@ def test_stray_readings_neither_alert_nor_reset_the_evidence(rice, rate_hz, wild
     assert cab.states[3:] == ["adjust"]
 
 
+@pytest.mark.parametrize(("fan", "states"), [(1100, []), (1400, ["adjust"])])
+def test_sensors_far_noisier_than_their_hold_are_averaged_for_longer(rice, fan, states):
+    def drive(t):
+        return GOOD | {"fan": fan if t > 300 else 1100}
+
+    seen = drives.changes(rice, drives.sensed(rice.study, drive, 900, 2, Random(0), noise=2))
+    assert [status.verdict.state for status in seen if status.now > 120] == states
+
+
+def test_a_sensor_that_is_always_in_doubt_does_not_silence_another(rice):
+    cab = Cab(rice, GOOD | {"lat": 5})
+    cab.drive(10)
+    for feed in [4.5, 20, 0.5, 12] * 5:
+        cab.drive(1, fan=1400, feed=feed, lat=5 if feed != 4.5 else 0)
+    assert told(cab.statuses[-1]) == [("fan", 1100)]
+
+
 def test_a_moment_without_signal_keeps_the_alert_and_does_not_sound_again(rice):
     cab = Cab(rice)
     cab.drive(10)
