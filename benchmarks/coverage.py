@@ -5,6 +5,7 @@ holds that truth on tested ground, and how many window cells are truly within to
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -65,8 +66,8 @@ def box_behnken(rng):
     return np.vstack([edges, np.zeros((3, 3))]), np.zeros(15, int)
 
 
-def scattered(rng):
-    return rng.uniform(-1, 1, (200, 3)), np.zeros(200, int)
+def scattered(rng, runs=200):
+    return rng.uniform(-1, 1, (runs, 3)), np.zeros(runs, int)
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ CASES = [
     Case("Not quadratic: lopsided, 30 runs", lopsided, composite, 2.5, 3, "ann", 20),
     Case("Not quadratic: narrow well, 200 runs", well, scattered, 0.5, 3, "rsm", 20),
     Case("Not quadratic: narrow well, 200 runs", well, scattered, 0.5, 3, "ann", 15),
+    Case("The same, 2,000 runs", well, partial(scattered, runs=2000), 0.5, 3, "ann", 3),
     Case("Not quadratic: crease, 200 runs", crease, scattered, 0.5, 3, "ann", 10),
     Case("The same, tolerance as small as the noise", crease, scattered, 0.5, 0.5, "ann", 10),
 ]

@@ -59,9 +59,9 @@ def test_gpr_is_close_to_scikit_learns():
 def test_the_jacobian_is_the_networks_slope(hidden):
     shape, lessons = Shape((3, *hidden, 1)), Lessons.of(X, np.arange(40), [(REPEATED, Y[REPEATED])])
     weights = shape.random_weights(1, np.random.default_rng(1))
-    nudged = weights + 1e-6 * np.eye(shape.weight_count)
-    slopes = (shape.residuals(weights, lessons) - shape.residuals(nudged, lessons)) / 1e-6
-    assert shape.jacobian(weights, lessons)[0] == pytest.approx(slopes, abs=1e-4)
+    nudged = weights + 1e-3 * np.eye(shape.weight_count)
+    slopes = (shape.residuals(weights, lessons) - shape.residuals(nudged, lessons)) / 1e-3
+    assert shape.jacobian(weights, lessons)[0] == pytest.approx(slopes, abs=5e-3)
 
 
 @pytest.mark.parametrize("hidden", [(10,), (6, 4)])

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cabwise_trainer import benchmark
-from cabwise_trainer.bootstrap import polynomial_surface
+from cabwise_trainer import Options, benchmark
+from cabwise_trainer.bootstrap import network_surface, polynomial_surface
 from cabwise_trainer.explain import shapley
+from cabwise_trainer.fitting import fit_response
 from cabwise_trainer.folds import Fold, inner_folds, plan_folds
 from cabwise_trainer.rsm import checked_design
 from support.trials import bowl, factorial, quick, sample_of, trial
@@ -96,6 +97,19 @@ def test_only_the_studentised_bootstrap_covers(levels, studentised, least, most)
         low, high = np.quantile(surface(points), [0.025, 0.975], axis=1)
         covered.append((low < bowl(points, 0)) & (bowl(points, 0) < high))
     assert least < np.mean(covered) < most
+
+
+def test_a_network_too_small_for_a_large_trial_widens_its_draws():
+    def truth(x):
+        return 9 * np.abs(x[:, 0]) + 6 * np.abs(x[:, 1] - x[:, 0] / 2)
+
+    random = rng()
+    points, probes = random.uniform(-1, 1, (2, 1000, 2))
+    sample = sample_of(points, truth(points) + random.normal(0, 0.2, 1000))
+    fitted = fit_response(sample, checked_design(sample), Options(hidden=(4,)))
+    draws = network_surface(fitted, 200, True, random)(probes)
+    low, high = np.quantile(draws, [0.025, 0.975], axis=1)
+    assert np.mean((low < truth(probes)) & (truth(probes) < high)) > 0.8
 
 
 def test_shap_shares_an_interaction_equally_and_adds_up():

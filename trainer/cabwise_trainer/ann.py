@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cabwise_models.arrays import Floats, Ints
+from cabwise_models.arrays import Floats, Ints, Reals
 from cabwise_trainer.lessons import Lessons, batches
 from cabwise_trainer.network import FIRST_DAMPING, Shape, descend, smaller_gram
 from cabwise_trainer.sample import Sample
@@ -51,7 +51,7 @@ class Networks:
         outputs = self.shape.outputs(self.weights[:1], coded[None])[0]
         return np.asarray(self.mean[0] + self.spread[0] * outputs)
 
-    def layers(self) -> list[tuple[Floats, Floats]]:
+    def layers(self) -> list[tuple[Reals, Reals]]:
         """With the last layer scaled back to the response."""
         *hidden, (matrix, bias) = self.shape.layers(self.weights)
         return [*hidden, (matrix * self.spread[..., None], bias * self.spread + self.mean)]

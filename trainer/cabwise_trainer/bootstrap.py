@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from cabwise_models.arrays import Floats
+from cabwise_models.arrays import Floats, Ints
 from cabwise_models.surface import DRAWS, NetworkDraws, PolynomialDraws, Surface
 from cabwise_trainer.fitting import Fitted
 from cabwise_trainer.lessons import Lessons, batches
@@ -17,6 +18,7 @@ from cabwise_trainer.sample import Sample
 MOST_RESAMPLED_RUNS = 5000  # beyond this the bootstrap has reached its normal limit
 LEAST_RESAMPLED_DOF = 5
 REFIT_STEPS = 8
+NEIGHBOURS = 3
 LEAST_DRAWS = 200
 NETWORK_WORK = 1e11  # multiplications, roughly, for refitting networks and drawing them on the grid
 
@@ -91,13 +93,16 @@ def network_surface(
     taught = Lessons.of(sample.coded, sample.cells, [(rows, fitted.adjusted[rows])])
     taught, _, spread = taught.standardised()
     shape, refits = network.shape, []
+    # The refits' variance is about noise² × freedom / runs. This adds the misfit's to it.
+    misfit = _misfit(sample, rows, residuals) * len(rows) / max(float(network.freedom[0]), 1)
+    inflation = math.sqrt(1 + misfit / noise_sd**2)
     for batch in batches(count, shape.weight_count * taught.y.shape[1]):
         same = np.zeros(batch.stop - batch.start, int)
         lessons, weights, decay = taught[same], network.weights[same], network.decay[same]
         noise = rng.choice(pool, lessons.y.shape) / np.sqrt(lessons.counts) / spread
         if studentised:
             scale = noise_sd * np.sqrt(dof / rng.chisquare(dof, (len(same), 1)))
-            y = lessons.y + scale * noise
+            y = lessons.y + inflation * scale * noise
             anchors = rng.normal(size=weights.shape) * scale / spread / np.sqrt(decay[:, None])
         else:
             y = shape.outputs(weights, lessons.x) + residuals.std() * noise
@@ -120,3 +125,11 @@ def _held_out_noise(fitted: Fitted, dof: float) -> float:
     measured = [fold.adjusted(sample, fold.test) for fold in fitted.plan.folds]
     error = np.concatenate(measured) - np.concatenate(predicted)
     return math.sqrt(np.mean(error**2) * dof / len(fitted.taught))
+
+
+def _misfit(sample: Sample, rows: Ints, residuals: Floats) -> float:
+    """The variance of what the network cannot follow: neighbours share it, and share no noise."""
+    merged = Lessons.of(sample.coded, sample.cells, [(rows, residuals)])
+    points, misses = merged.x[0], merged.y[0]
+    nearest = KDTree(points).query(points, min(1 + NEIGHBOURS, len(points)))[1][:, 1:]
+    return max(float(np.mean(misses[:, None] * misses[nearest])), 0.0)

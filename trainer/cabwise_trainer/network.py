@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from cabwise_models.arrays import Floats
+from cabwise_models.arrays import Floats, Reals
 from cabwise_trainer.lessons import Lessons
 
 FIRST_DAMPING = 1.0
+TRAINING_PRECISION = np.float32  # of the activations: its tanh is several times faster
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Shape:
     def weight_count(self) -> int:
         return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
 
-    def layers(self, weights: Floats) -> list[tuple[Floats, Floats]]:
+    def layers(self, weights: Reals) -> list[tuple[Reals, Reals]]:
         """Views of each layer's (networks, inputs, outputs) matrix and (networks, outputs) bias."""
         layers, start = [], 0
         for inputs, outputs in pairwise(self.sizes):
@@ -35,9 +36,9 @@ class Shape:
         spreads = [np.full((i + 1) * o, i**-0.5) for i, o in pairwise(self.sizes)]
         return rng.normal(0, np.concatenate(spreads), (networks, self.weight_count))
 
-    def activations(self, weights: Floats, x: Floats) -> list[Floats]:
-        """From the inputs to the output, each (networks, units, points)."""
-        signals = [x.mT]
+    def activations(self, weights: Reals, x: Floats) -> list[Reals]:
+        """Inputs to output, each (networks, units, points), in the weights' precision."""
+        signals = [x.mT.astype(weights.dtype, order="C")]
         for matrix, bias in self.layers(weights):
             total = matrix.mT @ signals[-1]
             total += bias[..., None]
@@ -45,12 +46,12 @@ class Shape:
             signals.append(np.tanh(total, out=total) if hidden else total)
         return signals
 
-    def outputs(self, weights: Floats, x: Floats) -> Floats:
-        return self.activations(weights, x)[-1][:, 0]
+    def outputs(self, weights: Reals, x: Floats) -> Floats:
+        return self.activations(weights, x)[-1][:, 0].astype(np.float64, copy=False)
 
     def jacobian(self, weights: Floats, lessons: Lessons) -> Floats:
         """(networks, weights, points), each point scaled by the root of its count."""
-        signals = self.activations(weights, lessons.x)
+        signals = self.activations(weights.astype(TRAINING_PRECISION), lessons.x)
         networks, points = lessons.y.shape
         jacobian = np.empty((networks, self.weight_count, points))
         slope, end = np.sqrt(lessons.counts)[:, None, :], self.weight_count
@@ -58,14 +59,15 @@ class Shape:
             _, inputs, outputs = matrix.shape
             start, middle = end - (inputs + 1) * outputs, end - outputs
             block = jacobian[:, start:middle].reshape(networks, inputs, outputs, points)
-            np.multiply(np.ascontiguousarray(signal)[:, :, None], slope[:, None], out=block)
+            np.multiply(signal[:, :, None], slope[:, None], out=block)
             jacobian[:, middle:end] = slope
             if end := start:
                 slope = (matrix @ slope) * (1 - signal**2)
         return jacobian
 
     def residuals(self, weights: Floats, lessons: Lessons) -> Floats:
-        return np.asarray((lessons.y - self.outputs(weights, lessons.x)) * np.sqrt(lessons.counts))
+        outputs = self.outputs(weights.astype(TRAINING_PRECISION), lessons.x)
+        return np.asarray((lessons.y - outputs) * np.sqrt(lessons.counts))
 
 
 def smaller_gram(jacobian: Floats) -> Floats:

@@ -89,7 +89,7 @@ def genetic_algorithm(fitness: Fitness, starts: Floats, rng: np.random.Generator
     while record.goes_on():
         ranked = population[each, np.argsort(-values, axis=1, kind="stable")]
         parents = ranked[each, rng.choice(POPULATION, (2, *brood), p=wheel / wheel.sum())]
-        mother, father = np.asarray(parents)
+        mother, father = parents[0], parents[1]
         crossed = rng.random((*brood, 1)) < CROSSOVER_FRACTION
         children = np.where(crossed & (rng.random(mother.shape) < 0.5), father, mother)
         # Jumps of every size, so that one population both explores and polishes.
