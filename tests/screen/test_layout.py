@@ -76,7 +76,7 @@ def scenes(stage):
     faults = {"fan": Fault("fan", Reason.IMPOSSIBLE, 65535)}
     stage.show(verdict=Verdict(State.NO_SIGNAL), values=values, faults=faults)
     yield "no_signal", "no_signal"
-    stage.stuck = True
+    stage.stick(since_s=2)
     yield "lost", "lost"
 
 

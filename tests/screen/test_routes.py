@@ -3,7 +3,6 @@
 import base64
 import csv
 import io
-import time
 from dataclasses import replace
 
 from cabwise_bridge.mapping import Fault, Reason
@@ -65,9 +64,7 @@ def test_a_fault_names_its_signal_and_shows_no_prediction(stage):
 
 
 def test_a_stuck_loop_is_never_ok(stage, capfd):
-    stage.stuck = True
-    time.sleep(0.2)
-    stage.screen.observe(replace(stage.status, now=time.monotonic() - 2.6))
+    stage.stick(since_s=2.6)
     shown = view(stage)
     assert (shown["banner"]["state"], shown["gauges"]) == ("lost", [])
     assert "not responding" in stage.refusal("checks/drop")

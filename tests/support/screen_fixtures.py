@@ -50,7 +50,7 @@ class Stage:
 
     def __init__(self, folder, bundle, **config):
         self.folder, self.config = folder, ScreenConfig(port=0, **config)
-        self.records, self.notices, self.orders, self.stuck = [], [], [], False
+        self.records, self.notices, self.orders, self._stuck = [], [], [], False
         self.shelf = Shelf(folder)
         self.shelf.start(bundle)
         self.status = Status(0, bundle.study, bundle, Verdict(State.IDLE))
@@ -84,6 +84,12 @@ class Stage:
             self.status = replace(self.status, now=time.monotonic(), **changes)
             self.screen.observe(self.status)
 
+    def stick(self, since_s=0):
+        """Stop giving statuses, as if from some seconds ago."""
+        with self._lock:
+            self._stuck = True
+            self.screen.observe(replace(self.status, now=time.monotonic() - since_s))
+
     def drive(self, **settings):
         """Hold these settings, as if for the last ten seconds."""
         values = BEST | settings
@@ -111,8 +117,9 @@ class Stage:
 
     def _repeat(self):
         while not self._ended.wait(0.1):
-            if not self.stuck:
-                self.show()
+            with self._lock:
+                if not self._stuck:
+                    self.show()
 
     def enter(self, name, value):
         entered = {n: v for n, v in (self.status.entered | {name: value}).items() if v is not None}

@@ -1,6 +1,7 @@
 """The cab's line on the terminal, printed whenever what it says has changed."""
 
 import contextlib
+import logging
 import os
 import re
 import sys
@@ -15,6 +16,7 @@ from cabwise_edge.wording import Wording
 
 LOOK_EVERY_S = 0.5
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+log = logging.getLogger(__name__)
 
 
 class Terminal:
@@ -38,8 +40,11 @@ class Terminal:
     def _watch(self) -> None:
         while not self._closed:
             self._wake.clear()
-            if (status := self._cab.latest) is not None:
-                self._look(status)
+            try:
+                if (status := self._cab.latest) is not None:
+                    self._look(status)
+            except Exception:  # as when a sheet is replaced in mid-look; the next look mends it
+                log.debug("The terminal's line was skipped.", exc_info=True)
             self._wake.wait(LOOK_EVERY_S)
 
     def _look(self, status: Status) -> None:
