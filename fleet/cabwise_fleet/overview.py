@@ -91,13 +91,13 @@ def overview(db: Database, now_ms: int) -> dict[str, Any]:
         }
 
 
+# Two look-ups for each machine. Given a join, PostgreSQL reads the whole of `telemetry` for each.
 _MACHINES = """
-    SELECT m.machine, heard_ms, online, status, clock_error_ms, twin_ms, t.ts, t.body, legends.body
-    FROM machines m
-    LEFT JOIN legends USING (machine, bundle)
-    LEFT JOIN telemetry t ON (t.machine, t.boot, t.seq) = (
-        SELECT machine, boot, seq FROM telemetry WHERE machine = m.machine
-        ORDER BY ts DESC LIMIT 1)
+    SELECT m.machine, heard_ms, online, status, clock_error_ms, twin_ms,
+        (SELECT ts FROM telemetry WHERE machine = m.machine ORDER BY ts DESC LIMIT 1),
+        (SELECT body FROM telemetry WHERE machine = m.machine ORDER BY ts DESC LIMIT 1),
+        legends.body
+    FROM machines m LEFT JOIN legends USING (machine, bundle)
     WHERE retired = 0 ORDER BY m.machine"""
 _CHECKS = """
     SELECT machine, sum(doubt), max(revision * contradicted) = max(revision)

@@ -184,6 +184,15 @@ def test_a_day_weighs_by_area_and_says_how_much_had_no_prediction(db):
     assert found["events"][0]["text"] == "Fan to 1100 rpm"
 
 
+def test_the_list_does_not_read_every_record_for_each_machine(postgres, tmp_path):
+    names = [f"m{number}" for number in range(1000)]
+    with Database(Location(tmp_path, postgres), create=True) as db:
+        db.insert("machines (machine)", [(name,) for name in names])
+        db.insert("telemetry", [(m, "b", seq, seq, None, "{}") for m in names for seq in range(10)])
+        db.run("SET statement_timeout = '20s'")  # a bad plan takes minutes, and a good one no time
+        assert {machine.record_ms for machine in machines_now(db, NOW_MS)} == {9}
+
+
 def test_a_newer_database_is_refused(tmp_path):
     with Database(Location(tmp_path), create=True) as db:
         db.run("UPDATE counters SET value = 2 WHERE name = 'format'")
