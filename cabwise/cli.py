@@ -1,5 +1,6 @@
 """The click root. A command's module is imported only when that command is used."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -77,4 +78,6 @@ def root() -> None:
 def main() -> None:
     # Every matrix here is small: BLAS threads would only spin, and cost memory in the cab.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     root(prog_name="cabwise")

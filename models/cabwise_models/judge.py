@@ -159,8 +159,8 @@ class Judge:
         lone = off.sum(axis=1, keepdims=True) == off
         spans = {}
         for i in region.free:
-            factor, line = self.study.factors[i], cells[lone[:, i], i]
-            spans[factor.name] = (float(line.min() - factor.hold), float(line.max() + factor.hold))
+            line = cells[lone[:, i], i]
+            spans[self.study.factor_names[i]] = region.span(i, line.min(), line.max())
         return spans
 
     def _region(self, point: Point, locked: Collection[str]) -> Region | None:

@@ -15,7 +15,7 @@ def is_per_hectare(unit: str) -> bool:
 def is_hourly(unit: str) -> bool:
     """A power counts too: its price is for a kWh or a horsepower-hour."""
     unit = unit.lower().replace(" ", "")
-    return unit in ("kw", "w", "hp") or unit.endswith(("/h", "/hr", "h-1", "h⁻¹"))
+    return unit in ("kw", "hp") or unit.endswith(("/h", "/hr", "h-1", "h⁻¹"))
 
 
 def hectares_per_hour(money: Money, points: Floats) -> Floats:

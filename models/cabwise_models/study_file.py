@@ -12,7 +12,7 @@ from cabwise_models.errors import InputError
 from cabwise_models.expression import Expression
 from cabwise_models.money import KMH_PER_UNIT, is_hourly, is_per_hectare
 from cabwise_models.shipped import locate
-from cabwise_models.study import ROUNDING, Factor, Money, Pan, Response, Study
+from cabwise_models.study import ROUNDING, Factor, Money, Pan, Response, Role, Study
 from cabwise_models.study_keys import FactorKeys, MoneyKeys, PanKeys, ResponseKeys, StudyKeys
 from cabwise_models.terms import parse_terms
 from cabwise_models.toml_file import convert, read_toml
@@ -131,9 +131,16 @@ def _factor(name: str, keys: FactorKeys) -> Factor:
             notches=notches,
             hold=hold,
             valid=valid,
-            role=keys.role,
+            role=_role(keys.role),
             formula=_expression(keys.formula),
         )
+
+
+def _role(role: str) -> Role:
+    try:
+        return Role(role.strip().lower())
+    except ValueError:
+        raise InputError(f'\'role\' is "{role}". Use "setting" or "condition".') from None
 
 
 def _tidy(level: float, step: float) -> float:

@@ -4,8 +4,6 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from cabwise_models.study import Role
-
 # The bounds shut out nan and inf, and keep squares within float32.
 Number = Annotated[float, Meta(ge=-1e15, le=1e15)]
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
@@ -25,7 +23,7 @@ class FactorKeys(Keys, frozen=True):
     step: Positive | tuple[Number, ...] | None = None
     hold: Positive | None = None
     valid: tuple[Number, Number] | None = None
-    role: Role = Role.SETTING
+    role: str = "setting"
     formula: str | None = None
 
 

@@ -32,6 +32,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         found = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(found[1]) - 1].strip()[:80] if found else ""
+        line = line if line.isprintable() else ascii(line)  # shows a no-break space for what it is
         raise InputError(
             f"{path}: not valid TOML. {error}{f': {line}' if line else ''}. Each key stands once, "
             "text takes straight quotes, and numbers take a decimal point and no unit."

@@ -97,6 +97,13 @@ def test_following_advice_reaches_the_window_and_distance_is_exact(bowl, point):
     assert bowl.place(point).holds_out == pytest.approx(holds if holds > 1.00001 else 0, abs=1e-4)
 
 
+def test_distance_does_not_leap_at_the_edge_of_a_coarse_cell():
+    coarse = {"range": [0, 10], "step": 5, "hold": 0.25}
+    judge = Judge(exact_bundle({"a": coarse}, LOSS, [lambda a: (a - 5) ** 2]))
+    assert [judge.place([a]).holds_out for a in (7.4, 7.75, 10)] == [0, 2, 11]
+    assert judge.spans([5]) == {"a": (2.5, 7.5)}
+
+
 def test_islands_stay_apart_and_advice_keeps_to_one():
     judge = Judge(exact_bundle({"a": TEN}, LOSS, [lambda a: 30 - (a - 5) ** 2 + a / 20]))
     assert [island.aim[0] for island in islands_at(judge.window, {})] == [0, 10]
