@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cabwise_bridge.address import Broker
+from cabwise_fleet.database import Database, Location
 from cabwise_fleet.service import FleetService
 from cabwise_fleet.simulated import SimulatedFleet
 from cabwise_models.runs import read_runs
@@ -54,6 +55,19 @@ def test_the_fleet_and_one_machines_day(page, service, broker, rice_pair):
 
     page.route("**/api/fleet", lambda route: route.abort())
     expect(page.locator("#problem")).to_contain_text("out of date", **PATIENT)
+
+
+def test_a_large_fleet_is_listed_in_part_and_searched_whole(page, service, tmp_path):
+    with Database(Location(tmp_path)) as db:
+        db.insert("machines (machine)", [(f"m{number}",) for number in range(250)])
+    page.goto(service.url)
+    rows = page.locator("#machines tbody tr")
+    expect(rows).to_have_count(200, **PATIENT)
+    page.fill("#search", "m249")
+    expect(rows).to_have_count(1)
+    page.fill("#search", "")
+    page.click("text=Show all 250")
+    expect(rows).to_have_count(250)
 
 
 def test_doubts_money_and_a_table_that_retune_reads(

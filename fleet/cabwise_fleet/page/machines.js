@@ -8,12 +8,14 @@ const FILTERS = {
   attention: (m) => m.attention.length > 0,
   offline: (m) => !m.online,
 };
+const FIRST_ROWS = 200;
 const byName = new Intl.Collator([], { numeric: true }).compare;
 const urgency = (m) => (FILTERS.attention(m) ? 0 : m.online ? 1 : 2);
 
 let fleet = null;
 let filter = "all";
 let rows = new Map();
+let most = FIRST_ROWS;
 
 function bundleOf(machine) {
   if (!machine.bundle && !machine.title) return [];
@@ -66,7 +68,7 @@ export function showMachines(latest = fleet) {
   const shown = fleet.machines
     .filter((m) => FILTERS[filter](m) && [m.machine, m.bundle, m.title].join(" ").toLowerCase().includes(sought))
     .sort((a, b) => urgency(a) - urgency(b) || byName(a.machine, b.machine));
-  rows = new Map(shown.map((machine) => [machine.machine, rowOf(machine)]));
+  rows = new Map(shown.slice(0, most).map((machine) => [machine.machine, rowOf(machine)]));
   const body = $("#machines tbody");
   const wanted = [...rows.values()];
   if (wanted.length !== body.rows.length || wanted.some((row, i) => row !== body.rows[i])) {
@@ -75,6 +77,8 @@ export function showMachines(latest = fleet) {
   const bundles = new Set(fleet.machines.map((m) => m.bundle).filter(Boolean)).size;
   $("#bundles").textContent = bundles > 1 ? `${bundles} bundles in use` : "";
   $("#machines").hidden = !shown.length;
+  $("#more").hidden = shown.length <= most;
+  $("#more").textContent = `Show all ${shown.length.toLocaleString()}`;
   $("#nobody").hidden = shown.length > 0;
   $("#nobody").textContent = fleet.machines.length
     ? "No machine fits."
@@ -83,6 +87,10 @@ export function showMachines(latest = fleet) {
 }
 
 $("#search").addEventListener("input", () => showMachines());
+$("#more").addEventListener("click", () => {
+  most = Infinity;
+  showMachines();
+});
 for (const button of $("#filters").children) {
   button.addEventListener("click", () => {
     filter = button.dataset.filter;

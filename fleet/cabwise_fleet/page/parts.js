@@ -37,13 +37,15 @@ export function badge(state, [sign, words] = STATES[state]) {
   return html("span", { class: `state ${state}` }, html("i", { "aria-hidden": true }, sign), words);
 }
 
-export const clock = (ms) =>
-  new Date(ms).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+// Made once: making a format costs far more than using it.
+export const clock = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" }).format;
+const calendar = new Intl.DateTimeFormat([], { dateStyle: "medium" }).format;
+const cents = new Intl.NumberFormat([], { minimumFractionDigits: 2, maximumFractionDigits: 2 }).format;
 
 export function moment(ms) {
   const date = new Date(ms);
   if (date.toDateString() === new Date().toDateString()) return clock(ms);
-  return `${date.toLocaleDateString([], { dateStyle: "medium" })}, ${clock(ms)}`;
+  return `${calendar(ms)}, ${clock(ms)}`;
 }
 
 export function duration(seconds) {
@@ -59,11 +61,7 @@ export function figure(value, unit = "") {
   return `${value.toLocaleString([], digits)} ${unit}`.trim();
 }
 
-export function money(value, unit) {
-  if (value === null) return "–";
-  const digits = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
-  return `${value.toLocaleString([], digits)} ${unit}`.trim();
-}
+export const money = (value, unit) => (value === null ? "–" : `${cents(value)} ${unit}`.trim());
 
 export function nowOf(machine, nowMs) {
   if (machine.online) return [machine.state ? badge(machine.state) : badge("idle", ["–", "Online"])];
