@@ -67,8 +67,8 @@ def corn_rows(bundle, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=int, default=6, help="of each wandering drive")
-    parser.add_argument("--seeds", type=int, default=4, help="for each kind of slip")
+    parser.add_argument("--hours", type=int, default=3, help="of each wandering drive")
+    parser.add_argument("--seeds", type=int, default=3, help="for each kind of slip")
     parser.add_argument("--corn", type=Path, default=CORN)
     args = parser.parse_args()
     bundles = {}

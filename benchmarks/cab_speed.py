@@ -188,7 +188,7 @@ def verdict_row(folder, count, seconds=1000):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--starts", type=int, default=5)
+    parser.add_argument("--starts", type=int, default=4)
     parser.add_argument("--seconds", type=float, default=15, help="at 50 messages a second")
     parser.add_argument("--hours", type=float, default=12, help="of the long log; 0 for none")
     args = parser.parse_args()

@@ -12,7 +12,7 @@ from cabwise_models.verdict import State
 # How long a steady slip lasts before it alerts, in units of `patience_s`. Past the last it alerts
 # at once: noise makes a slip of five holds read as four now and then.
 SLIP_HOLDS = (1.0, 1.5, 2.0, 3.75)
-SLIP_WAITS = (2.5, 1.8, 1.0, 0.6)
+SLIP_WAITS = (2.75, 1.9, 1.0, 0.7)
 FADE_S = 12.0  # in the window, full evidence is gone after this
 
 # A driver who keeps mending small slips unprompted is given longer to do so.
@@ -37,7 +37,7 @@ class AlertsConfig(Struct, frozen=True, forbid_unknown_fields=True):
     """The [alerts] table of cab.toml."""
 
     settle_s: Annotated[float, Meta(ge=0, le=20)] = 17.0
-    patience_s: Annotated[float, Meta(ge=1, le=3600)] = 40.0  # with a slip of two holds
+    patience_s: Annotated[float, Meta(ge=1, le=3600)] = 36.0  # with a slip of two holds
     snooze_s: Annotated[float, Meta(ge=1, le=86_400)] = 600.0
 
 
