@@ -2,11 +2,12 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from cabwise_bridge.address import Broker
-from cabwise_edge import uplink
+from cabwise_edge import boot, uplink
 from cabwise_edge.fleet import Fleet
 from cabwise_edge.fleet_config import FleetConfig
 from cabwise_edge.shelf import Shelf
@@ -94,12 +95,27 @@ def test_stopping_sends_the_last_record_and_says_offline(broker, peer, member):
     assert [(r["seq"], r["state"]) for r in listener.json("/telemetry")] == [(1, "idle")]
 
 
+def test_a_clock_that_is_set_moves_the_times_and_nothing_else(broker, peer, member, monkeypatch):
+    clock = SimpleNamespace(monotonic=time.monotonic, time=time.monotonic)  # so it is 1970
+    monkeypatch.setattr(boot, "time", clock)
+    listener, fleet = peer(broker, "cabwise/m1/#"), member(broker, every_s=0.1)
+    fleet.show(State.OK)
+    assert wait_for(lambda: listener.json("/telemetry"))[0]["ts"] < boot.PLAUSIBLE_MS
+    clock.time = time.time
+    wait_for(lambda: listener.json("/telemetry")[-1]["ts"] > boot.PLAUSIBLE_MS)
+    wait_for(lambda: any(h[2] > boot.PLAUSIBLE_MS for h in listener.json("/holdings")[-1]["held"]))
+    records = listener.json("/telemetry")
+    assert [record["seq"] for record in records] == list(range(1, len(records) + 1))
+    assert sum(record["seconds_ok"] + record["seconds_no_signal"] for record in records) < 60
+    assert states(listener) == ["ok"]
+
+
 def test_an_unwritable_history_and_senseless_asks_stop_nothing(broker, peer, member, tmp_path):
     (tmp_path / "history.sqlite").mkdir()
     listener, fleet = peer(broker, "cabwise/m1/#"), member(broker, every_s=0.1)
     fleet.show(State.OK)
-    boot = wait_for(lambda: listener.json("/telemetry"))[0]["boot"]
-    ask = {"stream": "telemetry", "boot": boot}
+    first = wait_for(lambda: listener.json("/telemetry"))[0]
+    ask = {"stream": "telemetry", "boot": first["boot"]}
     for payload in (b"\xff", b"[" * 9000, ask | {"spans": []}, ask | {"spans": [[9, 1], [1, 1]]}):
         listener.publish(
             "cabwise/m1/ask", payload if isinstance(payload, bytes) else json.dumps(payload)
