@@ -128,13 +128,13 @@ def one_trial(case, rng, grounds):
 
     grid = Grid.of(study)
     if (key := points.tobytes()) not in grounds:
-        grounds[key] = Ground(study, grid, points).mask
+        grounds[key] = Ground.of(study, grid, points).mask
     tested = grounds[key]
     probes = grid.points(rng.choice(np.flatnonzero(tested), PROBES))
     low, high = np.quantile(surface(probes), [0.025, 0.975], axis=1)
     covered = np.mean((low <= case.truth(probes)) & (case.truth(probes) <= high))
 
-    window = build_window(study, [surface], tested)
+    window = build_window(study, grid, [surface], tested)
     truth = case.truth(grid.points(np.arange(grid.size))).reshape(grid.shape)
     best = np.where(tested, truth, np.inf).min(axis=window.setting_axes, keepdims=True)
     # Where the tolerance was widened, the cab says so, and that is the claim put to the test.

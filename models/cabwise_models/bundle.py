@@ -4,6 +4,7 @@ import hashlib
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from cabwise_models import archive
 from cabwise_models.archive import MANIFEST, SIGNATURE
 from cabwise_models.arrays import Floats, Reals
+from cabwise_models.enclosure import Enclosure
 from cabwise_models.errors import InputError
 from cabwise_models.files import read_bounded, write_atomically
 from cabwise_models.grid import Grid
@@ -53,6 +55,13 @@ class Bundle:
         """The trial's rows: factors, responses (nan where not measured), then the block."""
         return _array(archive.unpack(self.data)["trial.npy"])
 
+    @cached_property
+    def enclosures(self) -> list[Enclosure]:
+        """The hull of the runs in which each response was measured, where these differ."""
+        points, measured = np.hsplit(self.trial()[:, :-1], [len(self.study.factors)])
+        made = {column.tobytes(): column for column in ~np.isnan(measured.T)}
+        return [Enclosure(self.study, points[rows]) for rows in made.values()]
+
     def save(self, path: Path | str) -> None:
         write_atomically(Path(path), self.data)
 
@@ -60,11 +69,12 @@ class Bundle:
 def predict(
     study: Study, models: Sequence[Model], surfaces: Sequence[Surface], points: Floats
 ) -> Floats:
-    """The ONNX output plus the field correction: (points, responses)."""
+    """The ONNX output, with the field correction added to it or its log: (points, responses)."""
     values = np.column_stack([model(points) for model in models])
     for column, surface in enumerate(surfaces):
         if surface.correction is not None:
-            values[:, column] += surface.correction.mean(study.code(points))
+            shift, value = surface.correction.mean(study.code(points)), values[:, column]
+            values[:, column] = value * np.exp(shift) if surface.log else value + shift
     return values
 
 

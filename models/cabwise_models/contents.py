@@ -7,6 +7,7 @@ from cabwise_models import archive
 from cabwise_models.bundle import Bundle
 from cabwise_models.optimum import islands_at
 from cabwise_models.study import Study
+from cabwise_models.units import with_unit
 
 LISTED_ISLANDS = 8
 
@@ -50,14 +51,14 @@ def describe(study: Study, found: dict[str, Any]) -> Iterator[str]:
         yield f"Working while {study.working.text}."
     yield "\nFactors"
     for f in study.factors:
-        span = f"{f.low:g} to {f.high:g} {f.unit}".rstrip()
+        span = with_unit(f"{f.low:g} to {f.high:g}", f.unit)
         yield f"  {_titled(f.name, f.label)}: {f.role}, {span}, hold {f.hold:g}"
     yield "\nResponses"
     for r in study.responses:
         figures = found["responses"][r.name]
         model = figures["decision_model"]
         scores = (figures.get("cv") or {}).get(model) or {}
-        tolerance = f"{r.tolerance:.3g} {r.unit}".rstrip()
+        tolerance = with_unit(f"{r.tolerance:.3g}", r.unit)
         yield f"  {_titled(r.name, r.label)}: goal {r.goal}, tolerance {tolerance}"
         yield (
             f"    {model.upper()} decides. Cross-validated R² {_figure(scores.get('r2'))} and RMSE "
@@ -71,7 +72,7 @@ def describe(study: Study, found: dict[str, Any]) -> Iterator[str]:
     for island in islands[:LISTED_ISLANDS]:
         ends = ((f.name, island["low"][f.name], island["high"][f.name]) for f in study.settings)
         extent = ", ".join(f"{n} {a:g}" if a == b else f"{n} {a:g} to {b:g}" for n, a, b in ends)
-        yield f"  island of {island['cells']:,} cells within {extent}"
+        yield f"  {island['cells']:,}-cell island within {extent}"
     if len(islands) > LISTED_ISLANDS:
         yield f"  and {len(islands) - LISTED_ISLANDS} more islands"
     if found["warnings"]:

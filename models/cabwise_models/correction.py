@@ -1,7 +1,7 @@
 """Learning how a field differs from a bundle's model, from a few checks.
 
-The field is the model plus a polynomial. How large that polynomial is, from nothing to twice the
-trial's own effects, is itself learnt, so an unchanged field is left almost alone.
+The field is the model plus a polynomial. How large that polynomial is, from nothing to several
+times the trial's own effects, is itself learnt, so an unchanged field is left almost alone.
 """
 
 import math
@@ -13,14 +13,25 @@ from cabwise_models.arrays import Bools, Floats, Ints
 from cabwise_models.surface import PolynomialDraws, Surface
 from cabwise_models.terms import model_matrix, quadratic
 
-# Each guess at the size of the change: its prior weight, and the scale of level and of shape.
-GUESSES = np.array([(0.30, 0, 0), (0.10, 1, 0), (0.15, 1, 0.5), (0.30, 1, 1), (0.15, 2, 2)])
-SD_BY_DEGREE = np.array([0, 1, 0.3, 0.1])  # of the trial's linear effects
-LEVEL_SD = 1.0  # of the response's spread over tested ground; the level alone moves no window
-GAIN_SD = 0.15  # a heavier crop scales the whole surface
+# Each guess at the change: its prior weight, then the standard deviation of three of its parts.
+# The level's is in the response's spreads over tested ground, and the shape's in the trial's linear
+# effects. The gain is a heavier crop, which scales the whole surface.
+GUESSES = np.array(
+    [
+        (0.30, 0, 0, 0),
+        (0.10, 1, 0, 0),
+        (0.14, 1, 0.5, 0.075),
+        (0.28, 1, 1, 0.15),
+        (0.14, 2, 2, 0.3),
+        (0.02, 8, 1, 0.15),
+        (0.02, 1, 0.5, 1),
+    ]
+)
+SD_BY_DEGREE = np.array([0, 1, 0.3, 0.1])  # of the shape's
 WILD_CHANCE = 0.04
 WILD_SPREADS = 20  # a wild weight may fall anywhere over this many spreads
 MOST_WILD = 0.3  # more than this share are no accidents
+MOST_GAIN, LEAST_GAIN = 5, 0.02  # beyond these, several checks are in another unit
 
 
 @dataclass(frozen=True)
@@ -41,34 +52,37 @@ class FieldPrior:
         self.powers: Ints = np.vstack([quadratic(factors), 3 * np.eye(factors, dtype=np.intp)])
         degrees = self.powers.sum(axis=1)
         # Seen through the polynomial, an RSM's draws and an ANN's are the same kind of thing.
-        drawn = surface(ground).astype(float)
+        drawn = surface.corrected(ground).astype(float)
         seen = np.linalg.pinv(model_matrix(ground, self.powers), 1e-6) @ drawn
         shape = seen.mean(axis=1)
         self.doubt = np.cov(seen)
-        noise = float(surface.scatter(drawn.mean(axis=1)).mean())
-        self.spread = max(float(drawn.mean(axis=1).std()), noise, 1e-9)
+        self.spread = max(float(drawn.mean(axis=1).std()), surface.noise_sd, 1e-30)
+        self.noise = max(surface.noise_sd, self.spread * 1e-3)
         # A trial centred on its optimum has no slopes, yet the next field's optimum can move.
-        slope = max(_rms(shape[degrees == 1]), _rms(shape[degrees == 2]) / 2, noise / 2)
-        level = np.diag((LEVEL_SD * self.spread * (degrees == 0)) ** 2)
-        tilt = np.diag((slope * SD_BY_DEGREE[degrees]) ** 2) + GAIN_SD**2 * np.outer(shape, shape)
-        self.changes = np.array([a**2 * level + b**2 * tilt for _, a, b in GUESSES])
+        slope = max(_rms(shape[degrees == 1]), _rms(shape[degrees == 2]) / 2, self.noise / 2)
+        scaling = 1.0 * (degrees == 0) if surface.log else shape
+        parts = [
+            np.diag((self.spread * (degrees == 0)) ** 2),
+            np.diag((slope * SD_BY_DEGREE[degrees]) ** 2),
+            np.outer(scaling, scaling),
+        ]
+        self.changes = np.tensordot(GUESSES[:, 1:] ** 2, parts, 1)
 
     def learn(
         self, coded: Floats, measured: Floats, predicted: Floats, rng: np.random.Generator
     ) -> Learnt:
         """`predicted` is the bundle's figure for each check."""
-        terms = model_matrix(coded, self.powers)
-        noise = np.maximum(self.surface.scatter(predicted), self.spread * 1e-3)
-        wild, plausible = self._wild(terms / noise[:, None], (measured - predicted) / noise, noise)
-        sound = ~wild
+        same_unit = self._same_unit(measured, predicted)
+        gaps = np.log(measured / predicted) if self.surface.log else measured - predicted
         # From here on the checks are in units of their own noise.
-        terms, noise = terms[sound] / noise[sound, None], noise[sound]
-        surprise = (measured - predicted)[sound] / noise
+        terms, surprise = model_matrix(coded, self.powers) / self.noise, gaps / self.noise
+        wild, accidents = self._wild(terms, surprise)
+        terms, surprise = terms[~wild], surprise[~wild]
         weights, gains, _ = self._update(terms, surprise)
         # Each draw is moved by its own misfit (Matheron's rule), under a guess chosen by weight.
-        drawn = self.surface(coded[sound]).T.astype(float)
+        drawn = self.surface.corrected(coded[~wild]).T.astype(float)
         draws = len(drawn)
-        misfits = (drawn.mean(axis=0) - drawn) / noise + rng.standard_normal(drawn.shape)
+        misfits = (drawn.mean(axis=0) - drawn) / self.noise + rng.standard_normal(drawn.shape)
         guesses = np.searchsorted(np.cumsum(weights)[:-1], (rng.permutation(draws) + 0.5) / draws)
         coefficients = np.zeros((draws, len(self.powers)))
         for guess in np.unique(guesses):
@@ -81,7 +95,15 @@ class FieldPrior:
         if self.surface.correction is not None:
             coefficients += self.surface.correction.coefficients
         correction = PolynomialDraws(self.powers, coefficients)
-        return Learnt(correction, wild, float(1 - weights[0]), plausible)
+        return Learnt(correction, wild, float(1 - weights[0]), same_unit and accidents)
+
+    def _same_unit(self, measured: Floats, predicted: Floats) -> bool:
+        """A response that can be negative has no natural zero, so its ratios say nothing."""
+        if len(measured) < 3 or not self.surface.positive:
+            return True
+        usual, found = np.median(predicted), np.median(measured)
+        spread = 0 if self.surface.log else self.spread
+        return bool(LEAST_GAIN * (usual - spread) <= found <= MOST_GAIN * max(usual, spread))
 
     def _update(self, terms: Floats, surprise: Floats) -> tuple[Floats, Floats, Floats]:
         """For each guess: its posterior weight, its gain (terms, checks) and its log evidence."""
@@ -92,24 +114,27 @@ class FieldPrior:
         evidence = np.log(GUESSES[:, 0]) - (left @ surprise + np.linalg.slogdet(system)[1]) / 2
         return np.exp(evidence - np.logaddexp.reduce(evidence)), gains, evidence
 
-    def _wild(self, terms: Floats, surprise: Floats, noise: Floats) -> tuple[Bools, bool]:
-        """Set aside, one at a time, each check that is likelier a blunder than a measurement."""
+    def _wild(self, terms: Floats, surprise: Floats) -> tuple[Bools, bool]:
+        """Set aside, one at a time, each check that is likelier a blunder than a measurement.
+
+        Also says whether they are few enough to be accidents.
+        """
         wild = np.zeros(len(surprise), dtype=bool)
-        blunder = np.log(WILD_CHANCE * noise / (WILD_SPREADS * self.spread))
+        blunder = math.log(WILD_CHANCE * self.noise / (WILD_SPREADS * self.spread))
         while len(sound := np.flatnonzero(~wild)):
             _, gains, evidence = self._update(terms[sound], surprise[sound])
             left = surprise[sound] - (gains @ surprise[sound]) @ terms[sound].T
             precision = np.maximum(1 - np.einsum("ct,gtc->gc", terms[sound], gains), 1e-12)
             # The density of each check given all the others, under each guess and then over them.
             given = (np.log(precision / (2 * math.pi)) - left**2 / precision) / 2
-            odds = blunder[sound] + np.logaddexp.reduce(evidence[:, None] - given, axis=0)
+            odds = blunder + np.logaddexp.reduce(evidence[:, None] - given, axis=0)
             odds -= np.logaddexp.reduce(evidence)
             if odds.max() <= 0:
                 break
             if wild.sum() >= math.ceil(MOST_WILD * len(wild)):
                 return wild, False
             wild[sound[odds.argmax()]] = True
-        return wild, not (len(wild) and wild.all())
+        return wild, True
 
 
 def _rms(values: Floats) -> float:

@@ -66,7 +66,7 @@ def learn_field(judge: Judge, checks: Runs, rng: np.random.Generator, blind: boo
         )
         if not learnt.plausible:
             raise InputError(
-                f"The checks of {response.label} are too far from the model and from one another "
+                f"The checks of {response.label} are too far from the model, or from one another, "
                 f"for any change of field: they run from {measured.min():g} to {measured.max():g} "
                 f"where it predicts {predicted[rows, column].min():.3g} to "
                 f"{predicted[rows, column].max():.3g}. Check the weights and their unit, or run "
@@ -74,8 +74,9 @@ def learn_field(judge: Judge, checks: Runs, rng: np.random.Generator, blind: boo
             )
         for row in rows[learnt.wild]:
             used[row, column] = False
-            problem = f"{response.label} of {checks.measured[row, column]:g} contradicts the other "
-            queries.append(_query(checks, row, "wild_check", problem + "checks", "Drive it again."))
+            others = "the other checks" if len(rows) > 1 else "the model by far"
+            problem = f"{response.label} of {checks.measured[row, column]:g} contradicts {others}"
+            queries.append(_query(checks, row, "wild_check", problem, "Drive it again."))
         surfaces.append(replace(surface, correction=learnt.correction))
         changed.append(learnt.changed)
     kept = _rows(checks.points, np.where(used, checks.measured, np.nan))
@@ -110,6 +111,8 @@ def _screen(judge: Judge, checks: Runs) -> tuple[Bools, list[Query]]:
             why = ("untested_check", f"{where} is outside the tested range", "Check the settings.")
         elif value < 0 and bundle.surfaces[column].positive:
             why = ("negative_check", f"{figure} is negative", "Weigh it again.")
+        elif value == 0 and bundle.surfaces[column].log:
+            why = ("negative_check", f"{figure} has no logarithm", "Weigh it again.")
         elif abs(value) > ABSURD * largest[column]:
             problem = f"{figure} is over {ABSURD} times anything in the trial"
             why = ("absurd_check", problem, "Check the weight and its unit.")

@@ -21,8 +21,8 @@ class Grid:
         self._midpoints = [(axis[1:] + axis[:-1]) / 2 for axis in self.axes]
 
     @classmethod
-    def of(cls, study: Study) -> "Grid":
-        """Every level, or past the budget an even choice of them that keeps both ends."""
+    def of(cls, study: Study, through: Mapping[str, float] | None = None) -> "Grid":
+        """Every level, or past the budget an even choice that keeps both ends and `through`."""
         counts = [len(factor.levels) for factor in study.factors]
         while math.prod(counts) > MAX_CELLS:
             most = max(counts)
@@ -30,12 +30,9 @@ class Grid:
             longest = [i for i, count in enumerate(counts) if count == most]
             shrunk = min(longest, key=lambda i: (study.factors[i].is_setting, -i))
             counts[shrunk] -= max(1, most // 100)
-        return cls(
-            [
-                [factor.levels[round(i)] for i in np.linspace(0, len(factor.levels) - 1, count)]
-                for factor, count in zip(study.factors, counts, strict=True)
-            ]
-        )
+        kept = through or {}
+        pairs = zip(study.factors, counts, strict=True)
+        return cls([_thinned(f.levels, count, kept.get(f.name, f.low)) for f, count in pairs])
 
     def points(self, cells: Ints) -> Floats:
         """The cells in natural units: (cells, factors)."""
@@ -45,6 +42,12 @@ class Grid:
     def index(self, factor: int, value: float) -> int:
         """The nearest level of one factor."""
         return int(self._midpoints[factor].searchsorted(value))
+
+    def around(self, factor: int, value: float, reach: float) -> slice:
+        """The nearest level if it is within `reach`, or else the level on either side."""
+        index = self.index(factor, value)
+        off = value - self.axes[factor][index]
+        return slice(max(index - int(off < -reach), 0), index + 1 + int(off > reach))
 
     def nearest(self, points: Floats) -> Ints:
         indices = [mid.searchsorted(x) for mid, x in zip(self._midpoints, points.T, strict=True)]
@@ -64,3 +67,13 @@ class Grid:
         spans = np.ix_(*(np.arange(part.start, part.stop) for part in section))
         cells: Ints = np.ravel_multi_index(spans, self.shape)
         return cells
+
+
+def _thinned(levels: Sequence[float], count: int, kept: float) -> list[float]:
+    """Evenly spaced on each side of the level nearest to `kept`."""
+    last, pivot = len(levels) - 1, int(np.abs(np.subtract(levels, kept)).argmin())
+    places = np.linspace(0, last, count)
+    if 0 < pivot < last:
+        below = min(max(round(pivot / last * (count - 1)), 1), count - 2)
+        places = np.interp(range(count), [0, below, count - 1], [0, pivot, last])
+    return [levels[round(place)] for place in places]

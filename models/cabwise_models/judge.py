@@ -23,6 +23,7 @@ Point = Sequence[float]
 NEGLIGIBLE = 0.1  # of a tolerance: a move worth less is left out
 TAIL = 0.025
 CACHED_REGIONS = 64
+PROOF_STEPS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +74,16 @@ class Judge:
         return region is not None and region.contains(point, holds)
 
     def on_tested_ground(self, point: Point) -> bool:
+        """By the cells around it. Where those are far apart and disagree, by the runs."""
         factors, grid = self.study.factors, self.window.grid
-        return all(f.reaches(x) for f, x in zip(factors, point, strict=True)) and bool(
-            self.window.tested[tuple(grid.index(i, x) for i, x in enumerate(point))]
-        )
+        if not all(f.reaches(x) for f, x in zip(factors, point, strict=True)):
+            return False
+        box = (grid.around(i, x, factors[i].hold * ROUNDING) for i, x in enumerate(point))
+        tested = self.window.tested[tuple(box)]
+        if tested.all() or not tested.any():
+            return bool(tested.flat[0])
+        coded = self.study.code([self._clip(point)])
+        return all(hull.walk(coded, PROOF_STEPS)[0][0] for hull in self.bundle.enclosures)
 
     def estimate(self, point: Point, locked: Collection[str] = ()) -> Estimate | None:
         """The prediction and regret, or None off tested ground."""
@@ -204,10 +211,10 @@ class Judge:
         kept = set(worth)
         for i in sorted(worth, key=worth.__getitem__):
             small = not fine and abs(aim[i] - point[i]) <= self.study.factors[i].hold * ROUNDING
-            if (small or worth[i] < NEGLIGIBLE * region.scale) and region.contains(
-                self._moved(point, aim, kept - {i})
-            ):
-                kept.remove(i)
+            if small or worth[i] < NEGLIGIBLE * region.scale:
+                rest = self._moved(point, aim, kept - {i})
+                if region.contains(rest) and (small or self.on_tested_ground(rest)):
+                    kept.remove(i)
         return kept
 
     def _gains(

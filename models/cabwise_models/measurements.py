@@ -7,6 +7,7 @@ from cabwise_models.errors import InputError
 from cabwise_models.numerals import as_text, is_missing
 from cabwise_models.study import Factor, Response, Study
 from cabwise_models.tables import Column, Row, Table
+from cabwise_models.units import with_unit
 
 _LOGGERS_NOT_MEASURED = (-99.0, -999.0, -9999.0, -99999.0)
 _FAR_IN_WIDTHS = 5
@@ -178,11 +179,11 @@ class Measurements:
         far = np.maximum(low - values, values - high) > _FAR_IN_WIDTHS * (high - low)
         far |= np.nanmin(beyond) > (1 if len(known) > 3 else 4 * _FAR_IN_WIDTHS)
         for row in np.flatnonzero(far & ~np.isnan(values))[:1]:
-            unit = f" {factor.unit}".rstrip()
+            span = with_unit(f"{factor.low:g} to {factor.high:g}", factor.unit)
             mend = f" If it needs no formula, head the column '{converted(factor.name)}'."
             raise InputError(
                 f"{self._table.name}, row {self._rows[row][0]}: {factor.name} is {values[row]:g}, "
-                f"far from the study's range of {factor.low:g} to {factor.high:g}{unit}. "
+                f"far from the study's range of {span}. "
                 f"Check the number and its unit.{mend if converts_itself(factor) else ''}"
             )
 

@@ -16,6 +16,7 @@ from cabwise_models.judge import Judge
 from cabwise_models.objective import Objective
 from cabwise_models.optimum import robust_optimum
 from cabwise_models.runs import Runs
+from cabwise_models.units import with_unit
 from cabwise_models.verdict import Move
 from cabwise_models.window import build_window
 
@@ -40,7 +41,7 @@ def retune(bundle: Bundle, checks: Runs, at: Mapping[str, float] | None = None) 
     if not field.rows:
         reasons = " ".join(query.message for query in field.queries[:3])
         raise InputError(f"There is no check to learn from. {reasons or 'Enter the measurements.'}")
-    window = build_window(study, field.surfaces, bundle.window.tested)
+    window = build_window(study, bundle.window.grid, field.surfaces, bundle.window.tested)
     before = robust_optimum(bundle.window, bundle.surfaces, held)
     after = robust_optimum(window, field.surfaces, held)
     predicted = predict(study, bundle.models, field.surfaces, after[None])
@@ -107,7 +108,7 @@ def _why(old: Judge, checks: Runs, field: Field) -> list[str]:
             gaps = (
                 checks.measured[used, column] - old.bundle.predict(checks.points[used])[:, column]
             )
-            span = f"{gaps.min():+.3g} to {gaps.max():+.3g} {response.unit}".rstrip()
+            span = with_unit(f"{gaps.min():+.3g} to {gaps.max():+.3g}", response.unit)
             chance = field.changed[column]
             lines.append(
                 f"{response.label}: measured less predicted ran from {span}, in {len(gaps)} of "
@@ -123,9 +124,8 @@ def _what_moved(
     study = old.study
     factors = {factor.name: factor for factor in study.factors}
     lines = [
-        f"{factors[m.factor].label} moves from {m.current:g} to {m.target:g} "
-        f"{factors[m.factor].unit}".rstrip()
-        + "."
+        f"{factors[m.factor].label} moves from {m.current:g} to "
+        f"{with_unit(f'{m.target:g}', factors[m.factor].unit)}."
         for m in moves
     ] or ["The old best settings are still in the window."]
     was, stays, now = (
@@ -140,4 +140,4 @@ def _what_moved(
                 f"{c.value:.4g} ({c.low:.4g} to {c.high:.4g})."
             )
     sizes = [int(judge.window.inside.sum()) for judge in (old, new)]
-    return [*lines, f"The window had {sizes[0]:,} cells and now has {sizes[1]:,}."]
+    return [*lines, f"Cells in the window: {sizes[0]:,} before, {sizes[1]:,} now."]

@@ -91,15 +91,20 @@ class Surface:
     dof: float  # the degrees of freedom behind `noise_sd`
     log: bool
     positive: bool  # no measurement was negative, so no figure shown may be
-    correction: PolynomialDraws | None = None  # this field less the model, in the response's unit
+    correction: PolynomialDraws | None = None  # this field less the model, on the draws' scale
 
-    def __call__(self, coded: Floats) -> Singles:
-        """Draws of the mean response in its own unit: (points, draws)."""
+    def corrected(self, coded: Floats) -> Singles:
+        """Draws of the mean response, or of its log: (points, draws)."""
         values = self.draws(coded)
-        if self.log:
-            np.exp(np.minimum(values, MAX_LOG, out=values), out=values)
         if self.correction is not None:
             values += self.correction(coded)
+        return values
+
+    def __call__(self, coded: Floats) -> Singles:
+        """The same, in the response's own unit."""
+        values = self.corrected(coded)
+        if self.log:
+            np.exp(np.minimum(values, MAX_LOG, out=values), out=values)
         return values
 
     @property

@@ -1,4 +1,4 @@
-"""Whether two spellings name one unit. Nothing is ever converted."""
+"""How a unit is written, and whether two spellings name one. Nothing is ever converted."""
 
 import re
 import unicodedata
@@ -42,6 +42,11 @@ def _plain(unit: str) -> str:
     text = re.sub(r"([a-z]+)\^?-1\b", r"/\1", text.removeprefix("in ").replace(" per ", "/"))
     text = re.sub(r"[\s.·*^_]", "", text)
     return _usual("/".join(map(_usual, text.split("/"))))
+
+
+def with_unit(number: str, unit: str, gap: str = " ") -> str:
+    close = unit in ("", "°", "%") or unit.startswith("/")
+    return f"{number}{'' if close else gap}{unit}"
 
 
 def same_unit(one: str, other: str) -> bool:

@@ -96,12 +96,13 @@ def best_of_draws(objective: Objective, drawn: Iterator[Block]) -> tuple[Ints, S
 
 def build_window(
     study: Study,
+    grid: Grid,
     surfaces: Sequence[Surface],
     tested: Bools,
     progress: Callable[[float], object] = lambda share: None,
 ) -> Window:
-    """`tested` has the shape of `Grid.of(study)`. `progress` hears the share of work done."""
-    grid, objective = Grid.of(study), Objective(study)
+    """`tested` has the grid's shape. `progress` hears the share of work done."""
+    objective = Objective(study)
     allowed = tested.ravel() & fast_enough(study, grid.points(np.arange(grid.size)))
     if not allowed.any():
         raise InputError(

@@ -5,14 +5,16 @@ import pytest
 from scipy.optimize import linprog
 
 from cabwise_models.grid import Grid
+from cabwise_models.judge import Judge
 from cabwise_models.study_file import parse_study
 from cabwise_trainer.ground import Ground
+from support.trials import bowl, quick, trial
 
 
 def survey(runs, **keys):
     factors = {f"f{i}": {"range": [-1, 1], **keys} for i in range(runs.shape[1])}
     study = parse_study({"name": "x", "factors": factors, "responses": {"y": {"goal": "min"}}})
-    return Ground(study, Grid.of(study), runs)
+    return Ground.of(study, Grid.of(study), runs)
 
 
 def in_hull(runs, point, hold):
@@ -56,3 +58,28 @@ def test_a_search_result_is_pulled_onto_the_ground():
     assert ground.allows(point[None])[0]
     assert not ground.contains(point)
     assert ground.pull_in(point) == pytest.approx([2 / 3 + 0.05] * 3, abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def narrow_trial():
+    """Seven correlated factors, so the grid is coarse and the hull thin. The best is at 0.2."""
+    rng = np.random.default_rng(0)
+    runs = 0.6 * rng.uniform(-1, 1, (120, 1)) + 0.4 * rng.uniform(-1, 1, (120, 7))
+    return runs, quick(*trial(runs, bowl(runs, noise_sd=0.01)))
+
+
+def test_a_coarse_grid_holds_the_best_notches(narrow_trial):
+    analysis = narrow_trial[1]
+    assert list(analysis.optima.found["robust"].settings.values()) == [0.2] * 7
+    for axis in analysis.bundle.window.grid.axes:
+        assert (axis[0], axis[-1]) == (-1, 1) and (np.diff(axis) > 0).all()
+
+
+def test_between_coarse_cells_the_runs_say_what_is_tested(narrow_trial):
+    (runs, analysis), rng = narrow_trial, np.random.default_rng(1)
+    judge = Judge(analysis.bundle)
+    inside = rng.dirichlet(np.full(len(runs), 0.1), 100) @ runs
+    assert all(map(judge.on_tested_ground, inside))
+    around = runs[:100] + rng.normal(0, 0.15, (100, 7))
+    tested = list(filter(judge.on_tested_ground, around))
+    assert tested and all(in_hull(runs, point, 0.06) for point in tested)

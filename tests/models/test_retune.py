@@ -13,6 +13,7 @@ from cabwise_models.runs import Runs
 from cabwise_models.suggest import suggest
 from support.exact import exact_bundle
 from support.programs import cabwise
+from support.trials import factorial, quick, trial
 
 RSM_OPTIMUM, ANN_OPTIMUM = (2.26, 150, 1100, 3), (2.26, 252, 1100, 3)
 
@@ -111,6 +112,39 @@ def test_checks_in_the_wrong_unit_are_refused(rice, strips):
         retune(rice, checks(strips[0], np.array(strips[1]) * 7.08))  # grams in a 30 m strip
 
 
+def test_tonnes_for_kilograms_are_refused(rice, strips):
+    with pytest.raises(InputError, match="unit"):
+        retune(rice, checks(strips[0], np.array(strips[1]) / 1000))
+
+
+@pytest.mark.parametrize(("gain", "level"), [(2, 0), (0.4, 0), (1, 70)])
+def test_a_far_heavier_or_lighter_field_is_learnt(rice, strips, gain, level):
+    points = np.array(strips[0])
+    measured = gain * rice.predict(points)[:, 0] + level
+    assert suggest(rice, checks(points[:2], measured[:2])).queries == ()
+    retuned = retune(rice, checks(points, measured))
+    assert retuned.queries == ()
+    assert retuned.bundle.predict(points)[:, 0] == pytest.approx(measured, abs=3)
+
+
+def test_a_wild_first_strip_is_queried_and_the_next_still_suggested(rice):
+    assert [q.code for q in suggest(rice, checks([RSM_OPTIMUM], [500])).queries] == ["wild_check"]
+
+
+def test_a_log_response_is_corrected_in_proportion():
+    def truth(points):
+        return np.exp(1 + 2 * (points[:, 0] - 0.3) ** 2 + points[:, 1])
+
+    points, rng = factorial(2, 4, 2), np.random.default_rng(0)
+    bundle = quick(*trial(points, truth(points) * rng.lognormal(0, 0.05, 32), log=True)).bundle
+    driven, probes = factorial(2, 3), rng.uniform(-1, 1, (20, 2))
+    retuned = retune(bundle, checks(driven, [*2 * truth(driven[:-1]), 0]))
+    assert [query.row for query in retuned.queries] == [8]
+    assert retuned.bundle.predict(probes)[:, 0] == pytest.approx(2 * truth(probes), rel=0.08)
+    drawn = retuned.bundle.surfaces[0](probes).mean(axis=1)
+    assert drawn == pytest.approx(2 * truth(probes), rel=0.08)
+
+
 def test_an_ann_bundle_with_conditions_retunes_the_same_way(harrow_cab):
     harrow = load_bundle(harrow_cab)
     assert harrow.surfaces[0].model == "ann"
@@ -147,4 +181,8 @@ def test_the_commands(rice_cab, strips, tmp_path):
     assert figures["responses"]["loss"]["rsm"]["runs"] == 30
     assert "row 10" in done.stderr
     assert "Retuned from" in cabwise("inspect", out).stdout
+    study = tmp_path / "study.toml"
+    study.write_text("kept")
+    assert ".cab" in cabwise("retune", rice_cab, table, "--out", study, check=False).stderr
+    assert study.read_text() == "kept"
     assert "overwrite" in cabwise("retune", out, table, "--out", out, check=False).stderr

@@ -87,7 +87,7 @@ def test_a_wrong_option_gets_one_message_and_no_file(flags, message, tmp_path, m
 
 
 def test_an_input_is_never_written_over(tmp_path):
-    table = tmp_path / "runs.txt"
+    table = tmp_path / "runs.dat"
     table.write_bytes(before := locate("rice-combine", ".csv").read_bytes())
     assert "one of the inputs" in train("rice-combine", table, "--out", table).stderr
     assert table.read_bytes() == before

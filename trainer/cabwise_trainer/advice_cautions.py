@@ -7,6 +7,7 @@ import numpy as np
 
 from cabwise_models.money import badness
 from cabwise_models.study import Factor, Response, Study
+from cabwise_models.units import with_unit
 from cabwise_models.window import Window
 from cabwise_trainer.anova import joint_p
 from cabwise_trainer.cautions import SIGNIFICANT
@@ -44,7 +45,7 @@ def advice_cautions(fits: Sequence[Fitted], window: Window, optima: Optima) -> I
 
 def _amount(value: float, of: Factor | Response) -> str:
     digits = 4 if isinstance(of, Factor) else 3
-    return f"{float(f'{value:.{digits}g}'):.12g} {of.unit}".strip()
+    return with_unit(f"{float(f'{value:.{digits}g}'):.12g}", of.unit)
 
 
 def _does_nothing(fitted: Fitted, response: Response, factor: int) -> bool:
@@ -79,7 +80,7 @@ def _limits(study: Study, optima: Optima) -> Iterator[Caution]:
 
 def _bounds(study: Study, best: Optimum, inert: list[Factor]) -> Iterator[Caution]:
     ends = [
-        f"{factor.name} at its {end} ({level:.10g} {factor.unit}".rstrip() + ")"
+        f"{factor.name} at its {end} ({with_unit(f'{level:.10g}', factor.unit)})"
         for factor in study.settings
         for end, level in (("lowest", factor.levels[0]), ("highest", factor.levels[-1]))
         if np.isclose(best.settings[factor.name], level, rtol=1e-10, atol=0) and factor not in inert

@@ -38,7 +38,8 @@ def predicts_nothing(result: ResponseAnalysis) -> bool:
 
 def response_cautions(fitted: Fitted, result: ResponseAnalysis, runs: Runs) -> Iterator[Caution]:
     yield from _prediction(fitted, result)
-    yield from _shape(fitted)
+    if not predicts_nothing(result):  # or its shape is the noise's
+        yield from _shape(fitted)
     yield from _fit(fitted, result, runs)
     yield from _validation(result)
 

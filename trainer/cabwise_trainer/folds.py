@@ -12,7 +12,7 @@ OUTER_FOLDS = 5
 INNER_FOLDS = 4
 REPEATS = 20
 # Repeats average out the luck of the split, of which a large trial has little.
-REPEATED_CELLS, REPEATED_RUNS = 1280, 20_000
+REPEATED_CELLS, REPEATED_RUNS = 4000, 20_000
 # Measured settings wobble about their planned levels, which hides a lost rank from the exact test.
 # Such a fold shows itself by predicting with many times the variance of the noise.
 MOST_LEVERAGE = 50

@@ -1,5 +1,8 @@
 """Tested ground: where every response was measured, give or take `hold`."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from cabwise_models.arrays import Bools, Floats
@@ -8,17 +11,26 @@ from cabwise_models.study import Study
 from cabwise_trainer.hull import Hull
 
 
+@dataclass(frozen=True)
 class Ground:
-    def __init__(self, study: Study, grid: Grid, *run_points: Floats) -> None:
+    study: Study
+    grid: Grid
+    hulls: tuple[Hull, ...]
+
+    @classmethod
+    def of(cls, study: Study, grid: Grid, *run_points: Floats) -> "Ground":
         """`run_points` holds, for each response, the runs in which it was measured."""
-        self.study, self.grid = study, grid
         distinct = {points.tobytes(): points for points in run_points}
-        self._hulls = [Hull(study, grid, points) for points in distinct.values()]
-        self.mask: Bools = np.logical_and.reduce([hull.mask for hull in self._hulls])
+        return cls(study, grid, tuple(Hull(study, points) for points in distinct.values()))
+
+    @cached_property
+    def mask(self) -> Bools:
+        mask: Bools = np.logical_and.reduce([hull.survey(self.grid) for hull in self.hulls])
+        return mask
 
     def contains(self, point: Floats) -> bool:
         """The exact test, for one point."""
-        return all(hull.contains(point) for hull in self._hulls)
+        return all(hull.contains(point) for hull in self.hulls)
 
     def allows(self, points: Floats) -> Bools:
         """The quick test, by the nearest cell. Pass a search's result through `pull_in`."""

@@ -1,4 +1,4 @@
-"""The analysis from start to end. The bundle is sealed before the stages that `quick` skips."""
+"""The analysis from start to end. Nothing in the bundle comes from a stage that `quick` skips."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,7 @@ from cabwise_trainer.bootstrap import affordable_draws, network_surface, polynom
 from cabwise_trainer.cautions import predicts_nothing, response_cautions, rival_cautions
 from cabwise_trainer.figures import figures
 from cabwise_trainer.fitting import Fitted, fit_response
+from cabwise_trainer.focus import focused
 from cabwise_trainer.ground import Ground
 from cabwise_trainer.optimisers import Optimiser
 from cabwise_trainer.options import Options
@@ -50,11 +51,12 @@ def analyse_runs(
     extremes = zip(np.nanmin(runs.measured, axis=0), np.nanmax(runs.measured, axis=0), strict=True)
     study = study.with_scales(list(extremes), [fitted.cv_mae for fitted in fits])
 
-    grid = Grid.of(study)
-    ground = Ground(study, grid, *(sample.points for sample in samples))
+    ground = Ground.of(study, Grid.of(study), *(sample.points for sample in samples))
+    ground = focused(ground, fits, options.rng("focus"))
+    grid = ground.grid
     draws = affordable_draws(fits, int(ground.mask.sum()))
     surfaces = [_resample(f, draws, options, progress.stage(f"Resampling {f.name}")) for f in fits]
-    window = build_window(study, surfaces, ground.mask, progress.stage("Finding the window"))
+    window = build_window(study, grid, surfaces, ground.mask, progress.stage("Finding the window"))
 
     progress.stage("Optimising")
     optimiser = Optimiser(fits, window, ground, options)
@@ -66,20 +68,7 @@ def analyse_runs(
     warnings = [c for f in fits for c in response_cautions(f, responses[f.name], runs)]
     warnings += advice_cautions(fits, window, optima)
 
-    progress.stage("Exporting")
-    from cabwise_trainer.export import export  # a slow import, which a refused trial is spared
-
-    bundle = make_bundle(
-        window,
-        surfaces,
-        {model: [export(fitted, model) for fitted in fits] for model in MODELS},
-        np.column_stack([runs.points, runs.measured, runs.blocks]),
-        Provenance(
-            seed=options.seed,
-            versions={name: version(name) for name in LIBRARIES},
-            figures=figures(responses, optima, warnings),
-        ),
-    )
+    sealed = figures(responses, optima, warnings)
 
     if not options.quick:
         for fitted, surface in zip(fits, surfaces, strict=True):
@@ -90,6 +79,23 @@ def analyse_runs(
             warnings += rival_cautions(responses[fitted.name])
         progress.stage("Retraining")
         optima = replace(optima, retrained=optimiser.retrained())
+
+    progress.stage("Exporting")
+    # A slow and large import: a refused trial is spared it, and it reuses the memory just freed.
+    from cabwise_trainer.export import export
+
+    bundle = make_bundle(
+        window,
+        surfaces,
+        {model: [export(fitted, model) for fitted in fits] for model in MODELS},
+        np.column_stack([runs.points, runs.measured, runs.blocks]),
+        Provenance(
+            seed=options.seed,
+            versions={name: version(name) for name in LIBRARIES},
+            figures=sealed,
+        ),
+    )
+
     return Analysis(
         study=study,
         runs=runs,

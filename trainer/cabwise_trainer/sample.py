@@ -12,6 +12,7 @@ from cabwise_models.surface import MAX_LOG
 from cabwise_models.terms import model_matrix, parse_terms, quadratic, term_name
 
 LARGEST_VALUE = 1e15  # leaves room to square it in float32
+SMALLEST_VALUE = 1 / LARGEST_VALUE
 FURTHEST_CODED = 100
 
 
@@ -94,6 +95,11 @@ def _check_values(
         raise InputError(
             f"{runs.origins[rows[row]]}: {response.name} is {y[row]:g}, over the limit of "
             f"{LARGEST_VALUE:g}. Check the value, or use a larger unit."
+        )
+    if 0 < (largest := np.abs(y).max(initial=0)) < SMALLEST_VALUE:
+        raise InputError(
+            f"{response.name} reaches only {largest:g}, under the limit of {SMALLEST_VALUE:g}. "
+            "Use a smaller unit."
         )
     for row in np.flatnonzero(response.log & (y <= 0))[:1]:
         raise InputError(

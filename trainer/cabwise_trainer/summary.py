@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cabwise_models.units import with_unit
+from cabwise_models.window import CONFIDENCE
 from cabwise_trainer.results import Analysis, ResponseAnalysis
 
 
@@ -19,12 +21,15 @@ def summary(analysis: Analysis) -> Iterator[str]:
     yield "Recommended settings"
     for factor in study.factors:
         held = "" if factor.is_setting else " (a condition, held here)"
-        yield f"  {factor.label}: {best.settings[factor.name]:.10g} {factor.unit}".rstrip() + held
+        value = with_unit(f"{best.settings[factor.name]:.10g}", factor.unit)
+        yield f"  {factor.label}: {value}{held}"
     for response in study.responses:
         low, high = best.intervals[response.name]
-        value = f"{_figure(best.predicted[response.name])} {response.unit}".rstrip()
+        value = with_unit(_figure(best.predicted[response.name]), response.unit)
         yield f"  Predicted {response.name}: {value} (95%: {_figure(low)} to {_figure(high)})"
     yield f"  Within tolerance of the best in {optima.confidence:.0%} of draws."
+    if optima.widening > 1:
+        yield f"  Within {optima.widening:.3g} times the tolerance in {CONFIDENCE:.0%}."
 
 
 def _response(result: ResponseAnalysis) -> Iterator[str]:

@@ -4,8 +4,15 @@ from pathlib import Path
 
 import click
 
-from cabwise_models.commands.options import FILE, at_option, bundle_argument, echo_json, json_option
-from cabwise_models.errors import InputError
+from cabwise_models.commands.options import (
+    FILE,
+    at_option,
+    bundle_argument,
+    check_bundle_name,
+    check_output,
+    echo_json,
+    json_option,
+)
 
 
 @click.command()
@@ -26,10 +33,10 @@ def retune(
     from cabwise_models.retune import retune
     from cabwise_models.runs import read_runs
 
+    check_bundle_name(out)
+    check_output(out, [bundle_path, checks_path])
     bundle = load_bundle(bundle_path)
     checks = read_runs(bundle.study, [checks_path], checks=True)
-    if out.exists() and (out.samefile(bundle_path) or out.samefile(checks_path)):
-        raise InputError(f"--out would overwrite {out}, leaving no way back. Give a new name.")
     retuned = retune(bundle, checks, parse_assignments(at))
     retuned.bundle.save(out)
     for note in (*checks.notes, *(warning["message"] for warning in retuned.figures["warnings"])):

@@ -24,6 +24,7 @@ def suggest(
     from cabwise_models.bundle import load_bundle
     from cabwise_models.runs import read_runs
     from cabwise_models.suggest import suggest
+    from cabwise_models.units import with_unit
 
     bundle = load_bundle(bundle_path)
     checks = read_runs(bundle.study, [checks_path], checks=True) if checks_path else None
@@ -35,4 +36,5 @@ def suggest(
         return
     click.echo("Drive and measure one strip at:")
     for factor in bundle.study.factors:
-        click.echo(f"  {factor.label}: {suggestion.settings[factor.name]:g} {factor.unit}".rstrip())
+        value = with_unit(f"{suggestion.settings[factor.name]:.10g}", factor.unit)
+        click.echo(f"  {factor.label}: {value}")

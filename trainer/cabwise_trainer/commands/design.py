@@ -63,6 +63,7 @@ def design(
     import numpy as np
 
     from cabwise_models.study_file import load_study
+    from cabwise_models.units import with_unit
     from cabwise_trainer.designs import plan_trial, write_run_sheet
     from cabwise_trainer.designs.run_sheet import columns_to_fill
 
@@ -82,7 +83,7 @@ def design(
     click.echo(f"{plan.title} design: {len(plan.points)} runs{in_blocks}, written to {out}")
     for factor, column in zip(loaded.factors, plan.points.T, strict=True):
         values = ", ".join(f"{value:.12g}" for value in np.unique(column))
-        click.echo(f"  {factor.name}: {values} {factor.unit}".rstrip())
+        click.echo(f"  {factor.name}: {with_unit(values, factor.unit)}")
     click.echo(f"Fill in: {', '.join(columns_to_fill(loaded))}")
     for note in plan.notes:
         click.echo(f"Note: {note}", err=True)

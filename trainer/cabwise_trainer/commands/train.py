@@ -1,16 +1,22 @@
 """cabwise train: a trial in, a bundle and a report out."""
 
 import gc
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from cabwise_models.commands.options import FILE, at_option, echo_json, json_option
+from cabwise_models.commands.options import (
+    FILE,
+    at_option,
+    check_bundle_name,
+    check_output,
+    echo_json,
+    json_option,
+)
 from cabwise_models.errors import InputError
 
 
@@ -67,10 +73,10 @@ def train(
     from cabwise_trainer.summary import summary
 
     options = Options(at=parse_assignments(at), **choices)
-    if not out.name or out.suffix.lower() in (".html", ".csv", ".tsv", ".xlsx", ".toml"):
-        raise InputError(f"--out {out}: name the bundle with the suffix .cab.")
+    check_bundle_name(out)
     report = out.with_suffix(".html")
-    _check_outputs([out] if options.quick else [out, report], [study, *trials, *validate])
+    for path in [out] if options.quick else [out, report]:
+        check_output(path, [study, *trials, *validate])
     files = {}
     with _progress_bar() as progress:
         analysis = analyse(study, trials, options, validate=validate or None, progress=progress)
@@ -98,17 +104,6 @@ def train(
             f"{out} was not written: no response is predicted better than by its own mean, so the "
             "advice would be a guess. Add runs, or give --force to write it all the same."
         )
-
-
-def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Refuse before the long work, and never write over an input."""
-    for path in outputs:
-        if not path.parent.is_dir():
-            raise InputError(f"{path}: there is no folder {path.parent}. Make it first.")
-        if path.is_dir() or not os.access(path.parent, os.W_OK):
-            raise InputError(f"{path} cannot be written. Give another --out.")
-        if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
-            raise InputError(f"{path} is one of the inputs. Give another --out.")
 
 
 @contextmanager

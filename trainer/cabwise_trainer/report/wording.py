@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from cabwise_models.study import Factor, Response
+from cabwise_models.units import with_unit
 from cabwise_trainer.results import Coefficient, Interval
 
 NAMES = {
@@ -66,8 +67,7 @@ def brief(quantity: Factor | Response, room: int) -> str:
 
 
 def in_unit(text: str, quantity: Factor | Response) -> str:
-    gap = "" if quantity.unit in ("", "°", "%") else "\u00a0"
-    return f"{text}{gap}{quantity.unit}"
+    return with_unit(text, quantity.unit, "\u00a0")
 
 
 def goal(response: Response) -> str:
