@@ -111,21 +111,21 @@ class Alarm:
         self._due_since = min(self._due_since, now) if due else math.inf
         return due
 
-    def hushed(self, now: float, leaving_work: bool, still_s: float, sure: bool) -> bool:
-        """Whether to wait: for a reading to be confirmed, or a run into or up from a headland."""
+    def hushed(self, now: float, leaving_work: bool, sure: bool) -> bool:
+        """Whether to wait: for a reading to be confirmed, or for the run into a headland."""
         self._leaving_since = min(self._leaving_since, now) if leaving_work else math.inf
         if RUN_IN_S < now - self._leaving_since < RUN_IN_QUIET_S:
             self._quiet_until = now + RUN_IN_QUIET_S
-        running_up = self._running_up and now - self._began < RUN_UP_S
         return (
             leaving_work
             or now < self._quiet_until
-            or (running_up and still_s < RUN_UP_STILL_S)
             or (not sure and now - self._due_since < UNSURE_S)
         )
 
-    def raise_for(self, now: float, factor: str) -> bool:
-        """Raise the alert, unless it would chatter."""
+    def raise_for(self, now: float, factor: str, moved_at: float) -> bool:
+        """Raise the alert, unless the factor is still running up from a headland, or chatters."""
+        if self._running_up and now - self._began < RUN_UP_S and now - moved_at < RUN_UP_STILL_S:
+            return False
         if sum(name == factor and now - t < CHATTER_S for t, name in self._raised) >= 2:
             return False
         self._raised.append((now, factor))

@@ -9,9 +9,8 @@ from cabwise_bridge.readings import Reading
 # A missed pulse or a dropped field reads as exactly zero. A real stop goes on reading zero.
 ZERO_BELIEVED_S = 2.5
 ZERO_BELIEVED_READINGS = 3
-PAUSE_S = (
-    4.0  # zeros too few to believe, but for this long, were a short stop seen by a slow sensor
-)
+# Zeros too few to believe, but for this long, were a short stop seen by a slow sensor.
+PAUSE_S = 4.0
 
 
 @dataclass(slots=True)

@@ -61,9 +61,9 @@ class Guidance:
             return Verdict(State.SETTLING)
         review = stepped or now - self._reviewed >= REVIEW_S[alarm.state]
         leaving_work = (due or not picture.sure) and senses.leaving_work()
-        hushed = alarm.hushed(now, leaving_work, picture.still_s, picture.sure)
+        hushed = alarm.hushed(now, leaving_work, picture.sure)
         if due and not hushed:
-            self._raise(now, self._judge.advise(point, locked, self.aim))
+            self._raise(now, self._judge.advise(point, locked, self.aim), senses)
         elif alarm.state is State.ADJUST and place.in_window:
             alarm.mend(now, self._judge.within(point, FIRM_HOLDS, locked), stepped)
         elif alarm.state is State.ADJUST and review:
@@ -75,8 +75,11 @@ class Guidance:
             self._review(now, point)
         return Verdict(alarm.state, place.in_window, self._estimate, self._moves, place.widened)
 
-    def _raise(self, now: float, advice: Advice) -> None:
-        if advice.moves and self._alarm.raise_for(now, advice.moves[0].factor):
+    def _raise(self, now: float, advice: Advice, senses: Senses) -> None:
+        if not advice.moves:
+            return
+        factor = advice.moves[0].factor
+        if self._alarm.raise_for(now, factor, senses.moved_at(factor)):
             self._moves, self.aim, self._disputed_since = advice.moves, advice.aim, math.inf
             self.raised += 1
 

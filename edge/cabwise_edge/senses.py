@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from cabwise_bridge.mapping import Fault, Need, Reason, SignalMap, Signals, needs_of
 from cabwise_bridge.wiring import STALE_S, SignalConfig
-from cabwise_edge.conditioning import Latch, Sieve
+from cabwise_edge.conditioning import ZERO_BELIEVED_S, Latch, Sieve
 from cabwise_edge.smoothing import Smoother
 from cabwise_models.study import Study
 from cabwise_models.verdict import State, Verdict
@@ -17,6 +17,7 @@ WORK_CONFIRMED_S = 0.75
 RELAPSE_S = 5.0  # a sensor that reads the impossible again this soon must be sound for as long
 TREND_S = 3.0
 FORESIGHT = 2.0  # trends ahead
+TREND_HOLDS = 2.0  # a smaller change may be noise
 
 
 class Picture(Struct, frozen=True):
@@ -27,7 +28,6 @@ class Picture(Struct, frozen=True):
     working: bool | None  # None while an input of `working` is at fault
     jumped: bool  # a level has just taken a step
     sure: bool  # no level may be about to
-    still_s: float  # since a level last moved by more than noise moves it
 
 
 def work_rule(study: Study, values: Mapping[str, float], faults: dict[str, Fault]) -> bool | None:
@@ -65,7 +65,12 @@ class Senses:
         watched: Iterable[str] = (),
     ) -> None:
         self._study, self._config, self._sieve = study, config, sieve
-        self._smoothers = {factor.name: Smoother(factor.hold) for factor in study.factors}
+        self._zero_is_usual = [f.name for f in study.factors if f.low <= 0 <= f.high]
+        self._smoothers = {
+            f.name: Smoother(f.hold, 0 if f.name in self._zero_is_usual else ZERO_BELIEVED_S)
+            for f in study.factors
+        }
+        self._noise = {factor.name: TREND_HOLDS * factor.hold for factor in study.factors}
         self._work_inputs = sorted(study.working.names) if study.working else []
         self._needed = {*study.factor_names, *self._work_inputs}
         self._working = Latch(WORK_CONFIRMED_S)
@@ -78,8 +83,7 @@ class Senses:
         self.map = SignalMap(self._config, [*needs_of(self._study), *map(Need, names)])
         nothing = self.map.read(math.inf)
         self.names = (*nothing.values, *nothing.faults)  # of every signal, formulas' inputs too
-        near_zero = [f.name for f in self._study.factors if f.low <= 0 <= f.high]
-        self._sieve.listen(self.map.keys, near_zero)
+        self._sieve.listen(self.map.keys, self._zero_is_usual)
 
     def look(self, now: float, entered: Mapping[str, float]) -> Picture:
         for reading in self._sieve.drain():
@@ -90,7 +94,7 @@ class Senses:
         self._recall_relapses(now, faults, entered)
         was_working, working = self._working.value, self._is_working(now, found, faults)
 
-        levels, jumped, sure, moved_at = {}, False, not self._sieve.doubts(now), -math.inf
+        levels, jumped, sure = {}, False, not self._sieve.doubts(now)
         for name, smoother in self._smoothers.items():
             if name not in faults:
                 if name in entered or (working and was_working is False):
@@ -98,13 +102,16 @@ class Senses:
                 jumped |= smoother.take(times[name], values[name])
                 levels[name] = smoother.level
                 sure &= not smoother.unsure
-                moved_at = max(moved_at, smoother.moved_at)
 
         self._trend.append((now, values))
         while self._trend[0][0] < now - TREND_S:
             self._trend.popleft()
         overridden = frozenset(entered.keys() & self.map.read(now).values if entered else ())
-        return Picture(values, levels, faults, overridden, working, jumped, sure, now - moved_at)
+        return Picture(values, levels, faults, overridden, working, jumped, sure)
+
+    def moved_at(self, factor: str) -> float:
+        """When its level last moved by more than noise moves it."""
+        return self._smoothers[factor].moved_at
 
     def paused_since(self, t: float) -> bool:
         """Whether a signal that may bear on `working` has read zero for a short while."""
@@ -118,10 +125,11 @@ class Senses:
         if self._study.working is None:
             return False
         before, latest = self._trend[0][1], self._trend[-1][1]
-        ahead = {
-            name: latest[name] + FORESIGHT * (latest[name] - before.get(name, latest[name]))
-            for name in self._work_inputs
-        }
+        ahead = dict(latest)
+        for name in self._work_inputs:
+            change = latest[name] - before.get(name, latest[name])
+            if abs(change) > self._noise.get(name, 0):
+                ahead[name] += FORESIGHT * change
         return not (self._study.working(latest) and self._study.working(ahead))
 
     def _recall_relapses(

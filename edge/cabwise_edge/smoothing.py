@@ -16,11 +16,13 @@ NOISE_PACE = 1.03
 
 
 class Smoother:
-    def __init__(self, hold: float) -> None:
+    """`zero_delay_s` is how long a zero was held back, before it got here."""
+
+    def __init__(self, hold: float, zero_delay_s: float = 0) -> None:
         self.level = math.nan
         self.unsure = False  # the last reading was far off: a spike, or the start of a step
         self.moved_at = -math.inf
-        self._hold = hold
+        self._hold, self._zero_delay_s = hold, zero_delay_s
         self._recent: deque[tuple[float, float]] = deque()
         self._count = 0  # readings that the level rests on
         self._rested = math.inf  # the level when it last moved
@@ -35,6 +37,9 @@ class Smoother:
         last_t, last = recent[-1] if recent else (-math.inf, value)
         if t <= last_t:
             return False
+        if last and not value:  # that wait counts towards the step
+            since = t - self._zero_delay_s
+            recent = self._recent = deque((at, 0 if at >= since else old) for at, old in recent)
         recent.append((t, value))
         while recent[0][0] < t - STEP_MEMORY_S:
             recent.popleft()

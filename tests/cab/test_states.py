@@ -216,6 +216,32 @@ def test_a_pass_that_starts_wrong_settles_for_under_20_s_and_never_says_ok(rice)
     assert cab.states == ["no_signal", "idle", "settling", "adjust"]
 
 
+def test_a_swinging_feed_does_not_hush_a_wrong_fan_as_a_pass_begins(rice):
+    cab = Cab(rice)
+    cab.drive(10, speed=0)
+    for feed in [4, 4.4, 4.8, 5.2, 5.2, 4.8, 4.4, 4] * 3:
+        cab.drive(1, fan=1400, feed=feed)
+    assert cab.states[-1] == "adjust"
+
+
+def test_noise_after_a_big_slip_is_no_run_into_a_headland(rice):
+    cab = Cab(rice)
+    cab.drive(30)
+    for speed in (1.15, 1.1, 1.1, 1.0, 1.1, 1.1):
+        status = cab.drive(1, speed=speed)
+    assert told(status) == [("speed", 2.26)]
+
+
+@pytest.mark.parametrize("rate_hz", [1, 10])
+def test_a_fall_to_zero_alerts_as_soon_as_any_other_slip(rice, rate_hz):
+    cab = Cab(rice, rate_hz=rate_hz)
+    cab.drive(30)
+    cab.drive(3, fan=0)
+    cab.drive(30)
+    assert "adjust" not in cab.states
+    assert told(cab.drive(6, fan=0)) == [("fan", 1100)]
+
+
 def test_a_bigger_slip_alerts_sooner(rice):
     waits = [
         drives.slip_outcome(rice, GOOD, GOOD | {"fan": fan}, 1, Random(0), lasts_s=130).alert_s
