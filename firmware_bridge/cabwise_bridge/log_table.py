@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cabwise_bridge.mapping import SignalMap
 from cabwise_bridge.readings import ANY_SOURCE, Reading
-from cabwise_bridge.timeline import DAY_S, Stamps
+from cabwise_bridge.timeline import COMPACT_STAMP, DAY_S, Stamps
 from cabwise_models.errors import InputError
 from cabwise_models.numerals import as_text, is_missing
 from cabwise_models.study import Study
@@ -22,7 +22,7 @@ _TIMES = (
 )
 _TIME_UNIT = re.compile(r"[ _(\[](ms|min|h)[)\]]?$", re.IGNORECASE)
 _SECONDS_IN = {"ms": 1e-3, "min": 60.0, "h": 3600.0}
-_EPOCH_MS = 1e11  # as seconds this would be the year 5138
+_LATEST_EPOCH_S = 1e11  # the year 5138
 _LATEST_S = 1e12
 _LABELS = {"lat": "latitude", "lon": "longitude"}
 
@@ -121,11 +121,12 @@ def _are_spreadsheet_days(times: list[float]) -> bool:
 def _reader(table: Table, name: str, sample: list[Row]) -> Clock:
     index, read = table.index[name], table.numerals[name].read
     numbers = [t for _, cells in sample if math.isfinite(t := read(cells[index]))]
-    if 2 * len(numbers) >= len(sample):
+    compact = any(COMPACT_STAMP.fullmatch(as_text(cells[index])) for _, cells in sample)
+    if 2 * len(numbers) >= len(sample) and not compact:
         unit = _TIME_UNIT.search(table.headings[index])
         scale = _SECONDS_IN[unit[1].lower()] if unit else 1.0
-        if not unit and min(numbers) > _EPOCH_MS:
-            scale = 1e-3
+        while not unit and min(numbers) * scale > _LATEST_EPOCH_S:  # Unix time in ms, µs or ns
+            scale /= 1000
         if not unit and _are_spreadsheet_days(numbers):
             return lambda cells: round((read(cells[index]) - numbers[0]) * DAY_S, 3)
         if scale == 1:

@@ -11,9 +11,11 @@ from cabwise_bridge.readings import Reading
 DAY_S = 86_400
 JUMP_S = 10.0  # a step back beyond this is another clock, and not rows out of order
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+COMPACT_STAMP = re.compile(r"20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d(?:\.\d+)?")  # 20250930140509
 _STAMP = re.compile(
     r"(?:(\d{1,4}|[a-z]{3,9})[-/. ](\d\d?|[a-z]{3,9})(?:[-/. ]|, )(\d{1,4})[ T,]+)?"
-    r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?([ap]m)? ?(?:z|utc|gmt)?",
+    r"(\d\d?)[:.](\d\d)[:.](\d\d(?:[.,]\d+)?) ?([ap]m)?"
+    r" ?(?:z|utc|[a-z]{2,3}t)? ?(?:[+-]\d\d?(?::?\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
 
@@ -32,6 +34,8 @@ class Stamps:
         self._clock_s = 0.0
 
     def read(self, text: str) -> float:
+        if COMPACT_STAMP.fullmatch(text):
+            text = f"{text[:8]}T{text[8:]}"
         try:
             moment = datetime.fromisoformat(text)
             seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
