@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from cabwise_edge.notation import with_unit
 from cabwise_edge.notebook import Notebook
 from cabwise_models.errors import InputError
 from cabwise_models.study import Study
+from cabwise_models.units import with_unit
 
 FORMAT = 1
 

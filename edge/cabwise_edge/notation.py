@@ -27,12 +27,9 @@ def outcome(response: Response, value: float) -> str:
     return resolved(value, response.tolerance / 10) if response.tolerance else plain(value, 4)
 
 
-def with_unit(number: str, unit: str) -> str:
-    return f"{number}{unit}" if unit in ("", "°", "%") else f"{number} {unit}"
-
-
 def money(value: float) -> str:
-    return f"{value:z.2f}" if abs(value) < 100 else f"{value:,.0f}"
+    """An estimate, so cents are shown only for a small amount."""
+    return f"{value:z.2f}" if abs(value) < 1 else f"{value:,.{int(abs(value) < 9.95)}f}"
 
 
 def clock(seconds: float) -> str:

@@ -1,17 +1,17 @@
 """The summary of a shift, added up from the cab's statuses."""
 
 from collections import Counter, defaultdict
+from datetime import timedelta
 
 from cabwise_edge import notation
-from cabwise_edge.notation import with_unit
 from cabwise_edge.status import Status
 from cabwise_models.study import Study
+from cabwise_models.units import with_unit
 from cabwise_models.verdict import State
 
 
-def clock(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+def _hms(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
 
 
 class Shift:
@@ -46,9 +46,9 @@ class Shift:
     def summary(self) -> list[str]:
         seconds = self._last.seconds if self._last else {}
         total_s = sum(seconds.values())
-        lines = [f"Shift summary: {clock(total_s)} in all"]
+        lines = [f"Shift summary: {_hms(total_s)} in all"]
         lines += [
-            f"  {state:<10} {clock(spent_s):>9} {spent_s / total_s:>5.0%}"
+            f"  {state:<10} {_hms(spent_s):>9} {spent_s / total_s:>5.0%}"
             for state, spent_s in seconds.items()
             if spent_s >= 0.5
         ]
@@ -56,7 +56,7 @@ class Shift:
         lines.append(f"Alerts: {self.alerts.total()}" + (f" ({by_factor})" if by_factor else ""))
         if self._judged_s:
             share = self._inside_s / self._judged_s
-            lines.append(f"In the window: {share:.0%} of the {clock(self._judged_s)} judged")
+            lines.append(f"In the window: {share:.0%} of the {_hms(self._judged_s)} judged")
         for response in self._study.responses if self._predicted_s else ():
             mean, regret = (
                 with_unit(
@@ -66,10 +66,10 @@ class Shift:
                 for sums in (self._predicted, self._regret)
             )
             lines.append(
-                f"{response.label}, predicted over {clock(self._predicted_s)}: "
+                f"{response.label}, predicted over {_hms(self._predicted_s)}: "
                 f"{mean} on average, {regret} from the best setting"
             )
-        faults = [f"{name} {clock(s)}" for name, s in sorted(self._faults_s.items()) if s >= 0.5]
+        faults = [f"{name} {_hms(s)}" for name, s in sorted(self._faults_s.items()) if s >= 0.5]
         if faults:
             lines.append(f"Signals at fault: {', '.join(faults)}")
         if self._study.demo:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from cabwise_bridge.mapping import Fault
 from cabwise_edge import notation
-from cabwise_edge.notation import plain, with_unit
+from cabwise_edge.notation import plain
 from cabwise_models.errors import InputError
 from cabwise_models.study import Factor, Study
+from cabwise_models.units import with_unit
 from cabwise_models.verdict import Estimate, Move, State, Verdict
 
 FOLDER = Path(__file__).with_name("words")

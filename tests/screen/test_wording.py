@@ -104,3 +104,5 @@ def test_numbers_have_no_exponent_no_minus_zero_and_no_noise():
     ]
     assert notation.resolved(-0.001, 0.1) == "0.0"
     assert notation.clock(599.6) == "10:00"
+    amounts = (0.034, 8.94, 9.96, 25.95, 2469)
+    assert [notation.money(amount) for amount in amounts] == ["0.03", "8.9", "10", "26", "2,469"]

@@ -11,9 +11,10 @@ from cabwise_edge.fieldwork.drive import Query
 from cabwise_edge.fieldwork.sample import Sample
 from cabwise_edge.fieldwork.trial import Strip
 from cabwise_edge.fieldwork.weighing import GRAMS, fields
-from cabwise_edge.notation import plain, with_unit
+from cabwise_edge.notation import plain
 from cabwise_edge.wording import Wording
 from cabwise_models.study import Pan, Study
+from cabwise_models.units import with_unit
 
 
 class Field(Struct, frozen=True):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from cabwise_bridge.web import Request
 from cabwise_edge import notation
-from cabwise_edge.notation import plain, with_unit
+from cabwise_edge.notation import plain
 from cabwise_edge.screen import bodies
 from cabwise_edge.screen.cab import Cab, Handler
 from cabwise_edge.screen.figures import predictions
@@ -12,6 +12,7 @@ from cabwise_edge.screen.trial_desk import TrialDesk
 from cabwise_edge.status import Status
 from cabwise_edge.wording import Refusal, Wording
 from cabwise_models.study import Factor, Study
+from cabwise_models.units import with_unit
 
 
 class ControlDesk:

@@ -9,7 +9,7 @@ from cabwise_edge import notation
 from cabwise_edge.fieldwork.checkbook import Check
 from cabwise_edge.fieldwork.errand import Errand
 from cabwise_edge.fieldwork.sample import table_of
-from cabwise_edge.notation import plain, with_unit
+from cabwise_edge.notation import plain
 from cabwise_edge.screen.cab import Cab, Handler
 from cabwise_edge.screen.cards import settings_text
 from cabwise_edge.screen.check_desk import CheckDesk
@@ -18,6 +18,7 @@ from cabwise_edge.wording import Refusal, Wording, factor_named
 from cabwise_models.bundle import Bundle
 from cabwise_models.judge import Judge
 from cabwise_models.optimum import robust_optimum
+from cabwise_models.units import with_unit
 
 AFTER_STRIP_S = 120.0
 
