@@ -164,7 +164,8 @@ def _level(factor: Factor, value: float, by_hand: bool, working: bool) -> Findin
         return Finding(Grade.NOTE, factor.name, f"{text}, outside {span}.")
     # A parked machine rightly reads near zero, or has its tools raised. It never reads a level.
     grade = Grade.PROBLEM if working or 1 <= value < factor.low / 100 else Grade.NOTE
-    mend = _mend(factor, value) if working or value else ""
+    dead = "Is its sensor connected?" if working else ""
+    mend = _mend(factor, value) if value else dead
     return Finding(grade, factor.name, f"{text}, far outside {span}. {mend}".rstrip())
 
 

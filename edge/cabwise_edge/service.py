@@ -89,10 +89,10 @@ class Service:
             source_log = SourceLog(sources, loop.inbox)
             stack.callback(source_log.close)
             loop.add_observer("log of sources", source_log.observe)
-            stack.callback(loop.close)  # again, so that observers have all before they close
             for source in sources:
                 source.start()
                 stack.callback(source.stop)
+            stack.callback(loop.close)  # again, so that observers finish before anything closes
             self._stack = stack.pop_all()
 
     def __enter__(self) -> "Service":

@@ -38,14 +38,6 @@ class Status:
     seconds: Mapping[State, float] = field(default_factory=dict)  # in each state since the start
 
 
-class Observer(Protocol):
-    def observe(self, status: Status) -> None:
-        """Take a status twice a second and at each change, always on the same thread."""
-
-    def close(self) -> None:
-        """Finish, within a second or two."""
-
-
 class Controls(Protocol):
     """Requests from any thread. A bad one raises InputError; a good one shows within a tick."""
 

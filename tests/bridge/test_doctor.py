@@ -28,6 +28,7 @@ def test_a_sound_machine_has_no_problem_however_it_is_driven(values):
     [
         (WORKING | {"fan": 2}, "fan", Grade.PROBLEM, "as a level"),
         (PARKED | {"fan": 2}, "fan", Grade.PROBLEM, "as a level"),
+        (WORKING | {"fan": 0}, "fan", Grade.PROBLEM, "sensor connected"),
         (WORKING | {"header": 20}, "header", Grade.PROBLEM, 'unit = "cm"'),
         (WORKING | {"speed": 0.62}, "speed", Grade.NOTE, 'unit = "m/s"'),
         (WORKING | {"feed": 4500}, "feed", Grade.PROBLEM, "impossible. If it is sent in g/s"),
