@@ -34,8 +34,11 @@ class Link:
     gets the number that `publish` returned, possibly before it has returned.
 
     The client id is `name` and a random ending, because cloned cards share names and a shared id
-    is a reconnect loop. `persistent` keeps `name` as it is and asks the broker for a session.
-    `will` is a topic and payload, retained. `gather_s` trades that much delay for less CPU.
+    is a reconnect loop. `will` is a topic and payload, retained.
+
+    `gather_s` trades that much delay for less CPU.
+    `read_ahead_bytes` takes that much of a burst off the socket before parsing it, because a broker
+    drops what a reader is slow to take: Mosquitto, by default, all past 1,000 messages.
     """
 
     def __init__(
@@ -48,9 +51,9 @@ class Link:
         on_connect: Callable[[], object] | None = None,
         on_ack: Callable[[int], object] | None = None,
         will: tuple[str, bytes] | None = None,
-        persistent: bool = False,
         max_payload_bytes: int = 2**20,
         gather_s: float = 0.0,
+        read_ahead_bytes: int = 0,
     ) -> None:
         self.connected = False  # and subscribed
         self.problem = "not connected yet"
@@ -62,8 +65,8 @@ class Link:
         self._max_payload_bytes = max_payload_bytes
         self._stopping = False
 
-        client_id = name if persistent else f"{name}-{os.urandom(4).hex()}"
-        self._client = client = BulkClient(client_id, not persistent, max_payload_bytes, gather_s)
+        client_id = f"{name}-{os.urandom(4).hex()}"
+        self._client = client = BulkClient(client_id, max_payload_bytes, gather_s, read_ahead_bytes)
         client.reconnect_delay_set(1, LONGEST_RETRY_S)
         client.max_inflight_messages_set(200)
         client.max_queued_messages_set(MAX_UNACKNOWLEDGED)
@@ -87,17 +90,16 @@ class Link:
         self._client.loop_start()
 
     def stop(self, timeout_s: float = 2.0) -> None:
-        """Send what is queued, then leave. The broker does not publish the will."""
+        """Hand over what was read and send what is queued, then leave with no will published."""
         self._stopping = True
+        _wait(lambda: not self._client.behind, timeout_s)
         if self._client.disconnect() == MQTTErrorCode.MQTT_ERR_SUCCESS:
             self._client.finished.wait(timeout_s)
         self.connected, self.problem = False, "stopped"
 
     def settle(self, timeout_s: float) -> bool:
         """Wait for the first attempt to end, and say whether it connected."""
-        deadline = time.monotonic() + timeout_s
-        while self.problem == "not connected yet" and time.monotonic() < deadline:
-            time.sleep(0.01)
+        _wait(lambda: self.problem != "not connected yet", timeout_s)
         return self.connected
 
     def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> int | None:
@@ -166,6 +168,12 @@ class Link:
         self.failures += 1
         if self.failures <= 3:  # a flood of them must not fill the journal
             log.exception("An MQTT callback failed. The link carries on.")
+
+
+def _wait(done: Callable[[], bool], timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
+    while not done() and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def _send_at_once(_client: Any, _data: Any, connection: Any) -> None:

@@ -16,7 +16,9 @@ from cabwise_models.messages import Channel, topic
 
 GATHER_S = 0.2
 SWEEP_EVERY_S = 1.0
+SWEEP_BEHIND_S = 10.0  # seldom, since what seems to be missing may be waiting to be stored
 RETRY_S = 1.0
+FAREWELL_S = 20.0  # to finish a burst that was read ahead
 BATCH_BYTES = 2 * 2**20
 MAX_WAITING_BYTES = 128 * 2**20
 _OVERHEAD_BYTES = 300  # what a waiting message costs beside its payload
@@ -44,6 +46,7 @@ class Collector:
             on_message=self._heard,
             on_connect=self._reconnected.set,
             max_payload_bytes=MAX_MESSAGE_BYTES,
+            read_ahead_bytes=MAX_WAITING_BYTES,
         )
         self._courier = Courier(lambda name, data: bool(self._link.publish(name, data, 1, True)))
         self._db: Database | None = Database(location, create=True)
@@ -59,9 +62,13 @@ class Collector:
         self._link.settle(5)
 
     def stop(self) -> None:
-        self._link.stop()
+        self._link.stop(FAREWELL_S)
         self._stopping.set()
         self._thread.join()
+
+    @property
+    def _behind(self) -> bool:
+        return self._bytes_in - self._bytes_out >= BATCH_BYTES
 
     def _heard(self, name: str, payload: bytes, retained: bool) -> None:
         if self._bytes_in - self._bytes_out > MAX_WAITING_BYTES:
@@ -72,18 +79,20 @@ class Collector:
 
     def _run(self) -> None:
         messages: list[Message] = []
-        sweep_at = 0.0
+        swept_at = 0.0
         while self._waiting or not self._stopping.is_set():
-            if self._bytes_in - self._bytes_out < BATCH_BYTES:
+            if not self._behind:
                 self._stopping.wait(GATHER_S)
             try:
                 self._db = db = self._db or Database(self._location, create=True)
                 messages = messages or self._take()
                 self._store(db, messages)
                 messages = []
-                if time.monotonic() >= sweep_at:
+                if time.monotonic() - swept_at >= (
+                    SWEEP_BEHIND_S if self._behind else SWEEP_EVERY_S
+                ):
                     self._look_after(db)
-                    sweep_at = time.monotonic() + SWEEP_EVERY_S
+                    swept_at = time.monotonic()
                 self._outage = ""
             except Exception as error:
                 # A deadlock between two collectors ends here too, and the batch is tried again.

@@ -1,5 +1,7 @@
 import datetime
+import itertools
 import threading
+import time
 import tracemalloc
 
 import pytest
@@ -42,6 +44,40 @@ def test_every_message_arrives_whole_and_in_order(kind, request, link):
     wait_for(lambda: len(heard) == len(acked) == len(sent))
     assert heard == sent
     assert sorted(acked) == numbers
+
+
+def test_reading_ahead_saves_a_burst_that_the_broker_would_drop(mosquitto, link):
+    sender, heard = link(Broker(mosquitto.url)), []
+    unsent = iter(range(1, 24_000))
+
+    def fall_behind(_topic, payload, _retained):
+        heard.append(int(payload))
+        for number in itertools.islice(unsent, 4):
+            sender.publish("t", b"%1000d" % number)
+
+    link(Broker(mosquitto.url), topics={"t": 0}, on_message=fall_behind, read_ahead_bytes=2**26)
+    sender.publish("t", b"0")
+    wait_for(lambda: len(heard) == 24_000)
+    assert heard == list(range(24_000))
+
+
+def test_stopping_hands_over_what_was_read_ahead(mosquitto, link, peer):
+    sender, heard, all_sent = link(Broker(mosquitto.url)), [], threading.Event()
+    witness = peer(mosquitto, "t")
+
+    def dawdle(_topic, payload, _retained):
+        all_sent.wait(30)
+        heard.append(payload)
+        time.sleep(0.001)
+
+    one = link(Broker(mosquitto.url), topics={"t": 0}, on_message=dawdle, read_ahead_bytes=2**26)
+    for _ in range(500):
+        sender.publish("t", bytes(1000))
+    wait_for(lambda: len(witness.messages) == 500)
+    all_sent.set()
+    wait_for(lambda: len(heard) > 100)
+    one.stop(30)
+    assert len(heard) == 500
 
 
 def test_a_callback_that_raises_does_not_stop_the_link(mosquitto, link):
