@@ -1,9 +1,11 @@
 """How fast one collector takes records, and how fast the fleet view answers over many of them.
 
-    python benchmarks/fleet_speed.py [--machines 1000] [--stored 500000] [--database URL]
+    python benchmarks/fleet_speed.py [--machines 1000] [--stored 500000] [--postgres]
 
-The full size is --stored 5000000, which needs 6 GB of disk. It needs Mosquitto. Every record is
-simulated. The baseline is a plain paho subscriber that commits each record to SQLite.
+The full size is --stored 5000000, which needs 6 GB of disk. It starts its own Mosquitto, and
+with --postgres its own PostgreSQL, so those must be installed. Every record is simulated. The
+baseline is a plain paho subscriber that commits each record to SQLite. It gets a broker with a long
+queue, since it would lose records otherwise; the collector's broker has the default one.
 """
 
 import argparse
@@ -32,6 +34,7 @@ from cabwise_fleet.database import Database, Location, now_ms
 from cabwise_fleet.simulated import PERIOD_S, SimulatedMachine
 from cabwise_models.bundle import load_bundle
 from measure import CABWISE, measure, print_table
+from postgres_server import postgres_server
 
 BACKLOG = 100_000
 BASELINE_BACKLOG = 5000
@@ -88,12 +91,12 @@ def running(*command):
 
 
 @contextlib.contextmanager
-def mosquitto(folder):
+def mosquitto(folder, queued=200_000):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (folder / "mosquitto.conf").write_text(
         f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\nallow_anonymous true\n"
-        "max_queued_messages 200000\nlog_dest none\n"
+        f"max_queued_messages {queued}\nlog_dest none\n"
     )
     program = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
     with running(program, "-c", folder / "mosquitto.conf"):
@@ -199,25 +202,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--machines", type=int, default=1000)
     parser.add_argument("--stored", type=int, default=500_000)
-    parser.add_argument("--database", help="an empty PostgreSQL database, in place of SQLite")
+    parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        port = stack.enter_context(mosquitto(folder))
-        measure(
-            [
-                *CABWISE,
-                "train",
-                "rice-combine",
-                "rice-combine",
-                "--quick",
-                "--out",
-                folder / "b.cab",
-            ]
-        )
+        study = "rice-combine"
+        measure([*CABWISE, "train", study, study, "--quick", "--out", folder / "b.cab"])
         fleet = Fleet(load_bundle(folder / "b.cab"), options.machines)
 
-        with running(sys.executable, "-c", BASELINE, port, folder / "plain.db") as plain:
+        with (
+            mosquitto(folder) as port,
+            running(sys.executable, "-c", BASELINE, port, folder / "plain.db") as plain,
+        ):
             plain.stdout.readline()
             with contextlib.closing(sqlite3.connect(folder / "plain.db")) as connection:
                 plain_rate, plain_cpu_rate = take(
@@ -227,9 +223,13 @@ def main():
                     lambda: connection.execute("SELECT count(*) FROM t").fetchone()[0],
                 )
 
-        db = stack.enter_context(Database(Location(folder, options.database), create=True))
+        port = stack.enter_context(mosquitto(folder, queued=1000))
+        database = (
+            f"{stack.enter_context(postgres_server())}/postgres" if options.postgres else None
+        )
+        db = stack.enter_context(Database(Location(folder, database), create=True))
         old_day_ms = fill(db, fleet, options.stored)
-        place = ["--database", options.database] if options.database else ["--state", folder]
+        place = ["--database", database] if database else ["--state", folder]
         serve = [*CABWISE, "fleet", "serve", "--broker", f"mqtt://127.0.0.1:{port}", "--port", 0]
         collector = stack.enter_context(running(*serve, *place))
         url = [collector.stdout.readline() for _ in range(3)][-1].split()[-1]

@@ -1,6 +1,9 @@
 """A connection to SQLite or PostgreSQL. All that differs between the two is here."""
 
 import contextlib
+import functools
+import itertools
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -24,6 +27,12 @@ class StoreError(InputError):
 
 def now_ms() -> int:
     return time.time_ns() // 10**6
+
+
+@functools.lru_cache(maxsize=64)
+def _numbered(query: str) -> str:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", query)
 
 
 @dataclass(frozen=True)
@@ -126,7 +135,7 @@ class Database:
             raise StoreError(f"{self._location}: {cause}.") from error
 
     def _dialect(self, query: str) -> str:
-        return query.replace("?", "%s") if self._postgres else query
+        return _numbered(query) if self._postgres else query
 
     def _open_postgres(self, url: str) -> None:
         import psycopg
@@ -139,6 +148,9 @@ class Database:
             raise InputError("A database is written postgresql://USER@HOST:PORT/NAME.") from None
         with self._plain_errors():
             self._connection = psycopg.connect(autocommit=True, **settings)
+        # The usual cursors parse a long statement anew each time, in Python.
+        self._connection.cursor_factory = psycopg.RawCursor
+        self._connection.server_cursor_factory = psycopg.RawServerCursor
 
     def _open_sqlite(self, file: Path, create: bool) -> None:
         self._outages = (sqlite3.DatabaseError,)

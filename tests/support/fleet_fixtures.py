@@ -4,12 +4,7 @@ import csv
 import io
 import itertools
 import json
-import os
-import shutil
-import subprocess
-import tempfile
 import threading
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -20,7 +15,8 @@ from cabwise_fleet.intake import Message, sort_out
 from cabwise_fleet.store import store
 from cabwise_models import archive, signing
 from cabwise_models.bundle import load_bundle, open_bundle
-from support.programs import free_port, need
+from postgres_server import FOLDERS, postgres_server
+from support.programs import need
 
 NOW_MS = 1_800_000_000_000
 WORKING = {"speed": 2.26, "header": 150, "fan": 1100, "feed": 4.5}
@@ -29,42 +25,22 @@ _database_numbers = itertools.count()
 
 
 @pytest.fixture(scope="session")
-def postgres_server():
+def postgres_url():
     """The URL of a server of our own, less the database's name."""
-    initdb = Path(need("initdb", Path("/usr/lib/postgresql").glob("*/bin")))
-    folder, port = Path(tempfile.mkdtemp(prefix="cabwise-pg-")), free_port()
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-    if user:
-        shutil.chown(folder, user)
-
-    def run(program, *args):
-        command = [initdb.with_name(program), "-D", folder / "data", *args]
-        subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-    run(
-        "initdb",
-        "--no-sync",
-        "--auth=trust",
-        "--username=cabwise",
-        "--encoding=UTF8",
-        "--no-locale",
-    )
-    settings = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
-    run("pg_ctl", "-o", settings, "-l", folder / "log", "-w", "start")
-    yield f"postgresql://cabwise@127.0.0.1:{port}"
-    run("pg_ctl", "-m", "immediate", "stop")
-    shutil.rmtree(folder)
+    need("initdb", FOLDERS)
+    with postgres_server("fsync=off") as url:
+        yield url
 
 
 @pytest.fixture
-def postgres(postgres_server):
+def postgres(postgres_url):
     """The URL of an empty database."""
     import psycopg
 
     name = f"fleet{next(_database_numbers)}"
-    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+    with psycopg.connect(f"{postgres_url}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+    return f"{postgres_url}/{name}"
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
