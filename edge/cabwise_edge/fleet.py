@@ -133,10 +133,11 @@ class Fleet:
     def _tell(self, outcome: Outcome) -> None:
         """The fleet hears of everything; the operator only of bundles that reached the cab."""
         self._event("update", outcome)
-        titles = {entry.id: entry.title for entry in self._shelf.index().entries}
+        index = self._shelf.index()
+        titles = {entry.id: entry.title for entry in index.entries}
         if outcome.result == "withdrawn":
             self._update_notice = None
-        elif outcome.result != "downloading" and outcome.bundle in titles:
+        elif outcome == index.outcome and outcome.bundle in titles:
             details = {
                 "bundle": outcome.bundle,
                 "title": titles[outcome.bundle],

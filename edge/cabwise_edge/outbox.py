@@ -60,11 +60,11 @@ class Outbox:
             self._flight.append((number, record.id))
             self._unacknowledged.add(number)
         if self.holdings_due and not self._behind:
-            self.send_holdings()
+            self._send_holdings()
         while self._asks and len(self._parts) < PARTS_IN_FLIGHT:
             self._answer()
 
-    def send_holdings(self) -> None:
+    def _send_holdings(self) -> None:
         payload = msgspec.json.encode(Holdings(self._history.holdings()))
         self.holdings_due = self._publish(Channel.HOLDINGS, payload, True) is None
 

@@ -181,9 +181,8 @@ class Uplink:
     def _connected(self) -> None:
         with self._advice_lock:
             if self._verdict is not None and not self._advice and self._reconnecting:
-                self._advice.append(
-                    (time.monotonic(), self._verdict)
-                )  # the last may have been lost
+                # The last advice may have been lost with the connection.
+                self._advice.append((time.monotonic(), self._verdict))
             self._reconnecting = True
             self._send_advice()
         self._jobs.put(self._greet)

@@ -12,6 +12,8 @@ from cabwise_edge.fleet import Fleet
 from cabwise_edge.fleet_config import FleetConfig
 from cabwise_edge.shelf import Shelf
 from cabwise_edge.status import Status
+from cabwise_models.messages import Order
+from cabwise_models.signing import seal_order
 from cabwise_models.verdict import State, Verdict
 from support.fleet_fixtures import WORKING
 from support.programs import wait_for
@@ -93,6 +95,21 @@ def test_stopping_sends_the_last_record_and_says_offline(broker, peer, member):
     fleet.close()
     wait_for(lambda: listener.json("/telemetry") and not listener.json("/status")[-1]["online"])
     assert [(r["seq"], r["state"]) for r in listener.json("/telemetry")] == [(1, "idle")]
+
+
+def test_a_bad_order_troubles_the_fleet_and_not_the_operator(
+    broker, peer, member, rice_pair, key, tmp_path
+):
+    Shelf(tmp_path).start(rice_pair.old)
+    listener, fleet = peer(broker, "cabwise/m1/#"), member(broker)
+    fleet.show(State.OK)
+    wait_for(lambda: listener.json("/status"))
+    for serial in (1, 2):  # once the second is answered, all that the first could cause is over
+        order = Order("rollback", "m1", serial, rice_pair.old.id)
+        listener.publish("cabwise/m1/order", seal_order(order, key.private))
+        wait_for(lambda n=serial: listener.json("/status")[-1].get("update", {}).get("serial") == n)
+    assert listener.json("/status")[-1]["update"]["result"] == "refused"
+    assert fleet.notices() == []
 
 
 def test_a_clock_that_is_set_moves_the_times_and_nothing_else(broker, peer, member, monkeypatch):
