@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from cabwise_edge.shelf_index import Change, Entry, Index, read_index
+from cabwise_edge.shelf_index import Change, Entry, Index, IndexFile
 from cabwise_models.bundle import Bundle, load_bundle
 from cabwise_models.errors import InputError
 from cabwise_models.files import write_atomically
@@ -49,7 +49,8 @@ class Shelf:
         self._lock = threading.Lock()
 
     def index(self) -> Index:
-        return read_index(self._path)
+        """Empty if there is none or it is damaged: the cab then starts on the bundle given."""
+        return IndexFile(self._path, Index()).value
 
     def load(self, bundle_id: str) -> Bundle:
         if all(entry.id != bundle_id for entry in self.index().entries):

@@ -1,12 +1,8 @@
 """shelf.json: what is on the cab's shelf, and how far an update has got."""
 
-from pathlib import Path
-
-import msgspec
 from msgspec import Struct
 
-from cabwise_models.errors import InputError
-from cabwise_models.manifest import Versioned
+from cabwise_edge.notebook import Notebook
 from cabwise_models.messages import BundleId, Outcome
 
 FORMAT = 1
@@ -47,11 +43,8 @@ class Index(Struct):
         self.unproven, self.retried, self.attempts = None, False, []
 
 
-def read_index(path: Path) -> Index:
-    try:
-        data = path.read_bytes()
-        if msgspec.json.decode(data, type=Versioned).format <= FORMAT:
-            return msgspec.json.decode(data, type=Index)
-    except (OSError, ValueError):
-        return Index()  # none yet, or damaged: the cab starts on the bundle that it is given
-    raise InputError(f"{path} was written by a newer Cabwise. Upgrade this one.")
+class IndexFile(Notebook[Index]):
+    def set_aside(self, error: Exception) -> None:
+        # It is read every second, so a passing failure to open it must not cost the file.
+        if not isinstance(error, OSError):
+            super().set_aside(error)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from types import SimpleNamespace
 
 import msgspec
@@ -238,6 +239,14 @@ def test_retunes_of_one_study_do_not_push_out_another(
 def test_a_shelf_that_cannot_be_written_does_not_stop_the_cab(rice_pair, tmp_path):
     (tmp_path / "bundles").write_text("in the way")
     assert Shelf(tmp_path).start(rice_pair.old) is rice_pair.old
+
+
+def test_a_passing_failure_to_read_the_shelf_loses_nothing(cab, monkeypatch):
+    before = cab.shelf.index()
+    with monkeypatch.context() as patch:
+        patch.setattr("pathlib.Path.read_bytes", lambda _: os.read(-1, 1))
+        assert cab.shelf.index() != before
+    assert cab.shelf.index() == before
 
 
 def test_a_newer_shelf_is_refused(cab, tmp_path):
