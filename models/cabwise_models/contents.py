@@ -14,7 +14,7 @@ LISTED_ISLANDS = 8
 
 def contents(bundle: Bundle, at: Mapping[str, float]) -> dict[str, Any]:
     study, window, provenance = bundle.study, bundle.window, bundle.manifest.provenance
-    held = study.conditions_at({**window.usual_conditions(), **at})
+    held = window.usual_conditions(at)
     islands = [
         {
             "cells": len(island.points),

@@ -36,7 +36,7 @@ class Retuned:
 def retune(bundle: Bundle, checks: Runs, at: Mapping[str, float] | None = None) -> Retuned:
     """`at` gives the conditions for the account. The window is rebuilt at all conditions."""
     study, old, provenance = bundle.study, Judge(bundle), bundle.manifest.provenance
-    held = study.conditions_at({**bundle.window.usual_conditions(), **(at or {})})
+    held = bundle.window.usual_conditions(at)
     field = learn_field(old, checks, np.random.default_rng(int(bundle.id, 16)))
     if not field.rows:
         reasons = " ".join(query.message for query in field.queries[:3])

@@ -37,11 +37,11 @@ def suggest(
         checks = Runs(points, measured, np.empty(0, dtype=np.int64), (), ())
     rng = np.random.default_rng([int(bundle.id, 16), len(checks)])
     field = learn_field(Judge(bundle), checks, rng, blind=True)
-    held = window.usual_conditions()
+    given = dict(at or {})
     if field.rows:
         latest = study.named(checks.points[field.used.any(axis=1)][-1])
-        held = {name: latest[name] for name in held}
-    held = study.conditions_at({**held, **(at or {})}, settings_too=True)
+        given = {factor.name: latest[factor.name] for factor in study.conditions} | given
+    held = window.usual_conditions(given, settings_too=True)
 
     cells = advisable_cells(window, held)
     points = window.grid.points(cells)

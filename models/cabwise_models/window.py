@@ -53,15 +53,19 @@ class Window:
     def inside(self) -> Bools:
         return (self.excess <= self.scale) & np.isfinite(self.excess)
 
-    def usual_conditions(self) -> dict[str, float]:
-        """Mid-range, or the nearest tested conditions where the trial has no runs there."""
-        middle = self.study.conditions_at({})
-        if np.isfinite(self.excess[self.section(middle)]).any():
-            return middle
-        points = self.grid.points(np.flatnonzero(np.isfinite(self.excess)))
+    def usual_conditions(
+        self, given: Mapping[str, float] | None = None, settings_too: bool = False
+    ) -> dict[str, float]:
+        """Those given. The rest sit at mid-range, or as near to it as the trial has runs."""
+        given = given or {}
+        held = self.study.conditions_at(given, settings_too)
+        section, advisable = self.section(given), np.isfinite(self.excess)
+        if advisable[self.section(held)].any() or not advisable[section].any():
+            return held
+        points = self.grid.points(self.grid.cells(section)[advisable[section]])
         off = np.delete(self.study.code(points), self.setting_axes, axis=1)
         nearest = self.study.named(points[(off**2).sum(axis=1).argmin()])
-        return {name: nearest[name] for name in middle}
+        return {name: given.get(name, nearest[name]) for name in held}
 
     def section(self, held: Mapping[str, float]) -> tuple[slice, ...]:
         """The part of each table where the named factors have these values."""

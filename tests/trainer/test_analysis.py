@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 from cabwise_models.errors import InputError
 from cabwise_models.judge import Judge
 from cabwise_models.runtime import Model
+from cabwise_models.study_file import parse_study
 from cabwise_models.verdict import State
 from cabwise_trainer import Options, analyse, search, to_json
+from cabwise_trainer.summary import summary
 from support.trials import bowl, factorial, quick, trial, warnings_of
 
 SQUARE = factorial(2, 5)
@@ -229,3 +232,32 @@ def test_each_search_finds_the_highest_allowed_peak(method):
     rng = np.random.default_rng(0)
     trail = method(fitness, rng.uniform(-1, 0.1, (300, 3)), rng)
     assert trail.points[-1] == pytest.approx([-0.181, 0.5, 0.5], abs=0.01)
+
+
+def test_conditions_left_open_sit_where_the_trial_has_runs():
+    points = factorial(3, 3) * [1, 1, 0.25] + [0, 0, 0.75]
+    analysis = quick(*trial(points, bowl(points), conditions=(1, 2)), at={"x1": 0.3})
+    assert analysis.optima.held == {"x1": 0.3, "x2": 0.5}
+
+
+def test_where_cost_decides_a_hold_is_judged_by_cost():
+    speed = {"range": [3, 9], "unit": "km/h", "step": 0.1}
+    loss = {"goal": "min", "unit": "kg/ha", "price": 0.3, "tolerance": 0.3}
+    money = {"width_m": 5, "machine_per_hour": 100, "minimise_cost": True}
+    keys = {"factors": {"speed": speed}, "responses": {"loss": loss}, "money": money}
+    points = 6 + 3 * factorial(1, 7, 2)
+    runs = trial(points, 10 + 2 * (points - 3) ** 2)[1]
+    analysis = quick(parse_study({"name": "cost", **keys}), runs)
+    # 0.3 × loss + 200 / speed is least at 6.7, where one hold adds 0.74 kg/ha and no cost.
+    assert analysis.optima.found["robust"].settings == {"speed": 6.7}
+    assert "hold_cost" not in warnings_of(analysis)
+
+
+def test_a_response_too_small_for_the_cab_is_refused():
+    with pytest.raises(InputError, match="smaller unit"):
+        quick(*trial(SQUARE, bowl(SQUARE) * 1e-45))
+
+
+def test_degrees_stand_close_to_their_number():
+    lines = summary(quick(*trial(SQUARE, bowl(SQUARE), unit="°")))
+    assert any(re.search(r"Predicted y0: [0-9.]+° ", line) for line in lines)

@@ -1,11 +1,15 @@
 """Warnings about the recommendation and its window. Each ends with what to do next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from cabwise_models.money import badness
+from cabwise_models.arrays import Floats, Reals
+from cabwise_models.money import badness, cost_per_hectare
+from cabwise_models.objective import Objective
 from cabwise_models.study import Factor, Response, Study
 from cabwise_models.units import with_unit
 from cabwise_models.window import Window
@@ -17,6 +21,8 @@ from cabwise_trainer.results import Caution, Optima, Optimum
 TRIFLING_SWING = 0.1  # of a tolerance: no effect worth having, however significant
 CHANCE_SWING = 0.2  # of the measured range: more is not called nothing, however insignificant
 SWEPT_RUNS = 200
+
+Penalty = Callable[[Floats], Reals]  # of points; lower is better
 
 
 def advice_cautions(fits: Sequence[Fitted], window: Window, optima: Optima) -> Iterator[Caution]:
@@ -30,10 +36,10 @@ def advice_cautions(fits: Sequence[Fitted], window: Window, optima: Optima) -> I
     yield from _limits(study, optima)
     yield from _bounds(study, optima.found["robust"], inert)
     for fitted, response in pairs:
-        yield from _disagreement(fitted, response, optima)
+        yield from _disagreement(fitted, response, optima, Objective(study).by_cost)
     yield from _window(window, optima)
-    for fitted, response in pairs:
-        yield from _hold(fitted, response, window, optima.found["robust"])
+    for response, penalty in _penalties(fits, study):
+        yield from _hold(response, penalty, window, optima.found["robust"])
     for factor in inert:
         meaning = "Set it as the job suits" if factor.is_setting else "The cab need not measure it"
         yield Caution(
@@ -93,13 +99,16 @@ def _bounds(study: Study, best: Optimum, inert: list[Factor]) -> Iterator[Cautio
         )
 
 
-def _disagreement(fitted: Fitted, response: Response, optima: Optima) -> Iterator[Caution]:
+def _disagreement(
+    fitted: Fitted, response: Response, optima: Optima, by_cost: bool
+) -> Iterator[Caution]:
     """On where the best is, or by more than their own errors on what it gives."""
     chosen, other = ("rsm", "ann") if fitted.decision == "rsm" else ("ann", "rsm")
     found = {"rsm": optima.found["rsm_df"], "ann": optima.found["ann_ga"]}
     points = np.array([list(found[model].settings.values()) for model in (chosen, other)])
     says = {model: fitted.shown(fitted.predict(model, points)) for model in found}
-    regret = np.diff(badness(response, says[chosen]))[0]
+    # Where cost decides, a worse response may be the price of saved time.
+    regret = 0 if by_cost else np.diff(badness(response, says[chosen]))[0]
     tolerance = response.tolerance or 0
     errors = [learner.scores.rmse for learner in fitted.cv.learners.values()]
     gap = abs(says[chosen][1] - says[other][1])
@@ -137,12 +146,28 @@ def _window(window: Window, optima: Optima) -> Iterator[Caution]:
         )
 
 
-def _hold(fitted: Fitted, response: Response, window: Window, best: Optimum) -> Iterator[Caution]:
+def _penalties(fits: Sequence[Fitted], study: Study) -> list[tuple[Response, Penalty]]:
+    """What the window is judged by: each response, or else cost in the guise of one."""
+
+    def of_response(fitted: Fitted, points: Floats) -> Reals:
+        return badness(fitted.sample.response, fitted.predict(fitted.decision, points))
+
+    def of_cost(points: Floats) -> Reals:
+        values = np.array([fitted.predict(fitted.decision, points) for fitted in fits])
+        return cost_per_hectare(study, points, values[..., None])[:, 0]
+
+    if study.money and study.money.minimise_cost:
+        unit, tolerance = f"{study.money.currency}/ha", float(Objective(study).tolerances[0])
+        return [(replace(study.responses[0], name="cost", unit=unit, tolerance=tolerance), of_cost)]
+    return [(r, partial(of_response, f)) for f, r in zip(fits, study.responses, strict=True)]
+
+
+def _hold(response: Response, penalty: Penalty, window: Window, best: Optimum) -> Iterator[Caution]:
     """The cab stays quiet within `hold` of the window, so say what that can cost."""
     study, tolerance = window.study, response.tolerance or 0
     signs = np.array(list(product(*((0, -1, 1) if f.is_setting else (0,) for f in study.factors))))
     points = (list(best.settings.values()) + signs * study.holds).clip(study.lows, study.highs)
-    worse = badness(response, fitted.predict(fitted.decision, points))
+    worse = penalty(points)
     cost = np.where(window.tested.ravel()[window.grid.nearest(points)], worse - worse[0], 0)
     if cost.max() <= tolerance:
         return

@@ -39,9 +39,7 @@ class Optimiser:
     ) -> None:
         self._fits, self._window, self._ground, self._options = fits, window, ground, options
         self._study, self._objective = window.study, Objective(window.study)
-        self._held = (
-            self._study.conditions_at(options.at) if options.at else window.usual_conditions()
-        )
+        self._held = window.usual_conditions(options.at)
 
     def optima(self, surfaces: Sequence[Surface]) -> Optima:
         window, held, study = self._window, self._held, self._study

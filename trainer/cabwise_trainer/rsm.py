@@ -30,17 +30,24 @@ class LeastSquares:
         self._powers, self._blocks = sample.powers, sample.blocks[rows]
         self._sizes = np.bincount(self._blocks, minlength=len(sample.block_names))
         self._present = self._sizes > 0
-        self.centred = sample.matrix(rows)[:, 1:]
-        self.lengths = np.sqrt(np.einsum("ij,ij->j", self.centred, self.centred)).clip(1e-30)
-        self._term_means = self.block_means(self.centred)
-        self.centred -= self._term_means[self._blocks]
-        self.gram = self.centred.T @ self.centred / np.outer(self.lengths, self.lengths)
+        self._coded = sample.coded[rows]
+        terms = model_matrix(self._coded, self._powers)[:, 1:]
+        self.lengths = np.sqrt(np.einsum("ij,ij->j", terms, terms)).clip(1e-30)
+        self._term_means = self.block_means(terms)
+        terms -= self._term_means[self._blocks]
+        self.gram = terms.T @ terms / np.outer(self.lengths, self.lengths)
         values, vectors = np.linalg.eigh(self.gram)
         known = values > RANK_TOLERANCE
         vectors = vectors[:, known] / self.lengths[:, None]
         self._inverse = vectors / values[known] @ vectors.T
         self.full_rank = bool(known.all())
         self.dof = len(self._blocks) - int(self._present.sum() + known.sum())
+
+    def _centred(self, coded: Floats, blocks: Ints) -> Floats:
+        """Built afresh for each use: in a large trial it would be most of the memory."""
+        terms = model_matrix(coded, self._powers)[:, 1:]
+        terms -= self._term_means[blocks]
+        return terms
 
     def block_means(self, columns: Floats) -> Floats:
         if len(self._sizes) == 1:
@@ -52,11 +59,11 @@ class LeastSquares:
     def solve(self, y: Floats) -> tuple[Floats, Floats, Floats]:
         """Coefficients, block effects and residuals, each with a column for each of `y`'s."""
         means = self.block_means(y)
-        within = y - means[self._blocks]
-        slopes = self._inverse @ (self.centred.T @ within)
+        centred, within = self._centred(self._coded, self._blocks), y - means[self._blocks]
+        slopes = self._inverse @ (centred.T @ within)
         levels = np.where(self._present[:, None], means - self._term_means @ slopes, np.nan)
         constant = levels[self._present].mean(axis=0)
-        return np.vstack([constant, slopes]), levels - constant, within - self.centred @ slopes
+        return np.vstack([constant, slopes]), levels - constant, within - centred @ slopes
 
     def fit(self, y: Floats) -> Fit:
         coefficients, effects, _ = self.solve(y[:, None])
@@ -66,14 +73,11 @@ class LeastSquares:
         return self.solve(y[:, None])[2][:, 0]
 
     def leverage(self) -> Floats:
-        return self._leverage(self.centred, self._blocks).clip(0, 1)
+        return self.leverage_at(self._coded, self._blocks).clip(0, 1)
 
     def leverage_at(self, coded: Floats, blocks: Ints) -> Floats:
-        """The variance of the prediction for other runs, over that of the noise."""
-        centred = model_matrix(coded, self._powers[1:]) - self._term_means[blocks]
-        return self._leverage(centred, blocks)
-
-    def _leverage(self, centred: Floats, blocks: Ints) -> Floats:
+        """The variance of the prediction for any runs, over that of the noise."""
+        centred = self._centred(coded, blocks)
         within = np.einsum("ij,ij->i", centred @ self._inverse, centred)
         return np.asarray(within + 1 / self._sizes[blocks])
 

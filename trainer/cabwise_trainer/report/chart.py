@@ -95,10 +95,7 @@ class Drawing:
         self._add(style, "".join(pieces), meaning)
 
     def stipple(self, style: str, pixels: Floats, meaning: str = "") -> None:
-        places = pixels[np.isfinite(pixels).all(axis=1)] @ [
-            1,
-            1j,
-        ]  # which sort far faster than rows
+        places = pixels[np.isfinite(pixels).all(axis=1)] @ [1, 1j]  # which sort faster than rows
         places = np.unique(places.round(1))
         if crowded := len(places) > CROWD:
             places = np.unique((places / 3).round(0 if len(places) > 5 * CROWD else 1) * 3)
