@@ -24,7 +24,8 @@ class PolynomialDraws:
 
     def __call__(self, coded: Floats) -> Singles:
         """(points, factors) gives (points, draws)."""
-        return model_matrix(coded.astype(np.float32), self.powers) @ self.coefficients.T
+        values: Singles = model_matrix(coded.astype(np.float32), self.powers) @ self.coefficients.T
+        return values
 
     def mean(self, coded: Floats) -> Floats:
         """The mean of the draws at each point."""

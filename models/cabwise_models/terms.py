@@ -63,5 +63,5 @@ def _multiplicands(powers: bytes, factors: int) -> Ints:
     """Each term as the factors to multiply, padded with the column of ones: (degree, terms)."""
     table = np.frombuffer(powers, dtype=np.intp).reshape(-1, factors)
     degrees = table.sum(axis=1)
-    padded = np.column_stack([table, max(degrees.max(), 1) - degrees])
+    padded = np.column_stack([table, degrees.max(initial=1) - degrees])
     return np.array([np.repeat(np.arange(factors + 1), row) for row in padded]).T.copy()

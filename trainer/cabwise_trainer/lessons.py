@@ -48,7 +48,8 @@ class Lessons:
 
     def mean(self, values: Floats) -> Floats:
         """Over each lesson's runs, of (lessons, points, columns); the points axis is kept."""
-        return (self.counts / self.runs[:, None])[:, None, :] @ values
+        means: Floats = (self.counts / self.runs[:, None])[:, None, :] @ values
+        return means
 
     def standardised(self) -> tuple["Lessons", Floats, Floats]:
         """With responses of mean 0 and spread 1, and the (lessons, 1) mean and spread removed."""

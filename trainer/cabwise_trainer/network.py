@@ -73,7 +73,8 @@ class Shape:
 def smaller_gram(jacobian: Floats) -> Floats:
     """J J' and J' J share their eigenvalues, and a small trial has fewer points than weights."""
     _, weights, points = jacobian.shape
-    return jacobian.mT @ jacobian if points < weights else jacobian @ jacobian.mT
+    gram: Floats = jacobian.mT @ jacobian if points < weights else jacobian @ jacobian.mT
+    return gram
 
 
 def descend(
