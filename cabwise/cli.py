@@ -60,7 +60,7 @@ class Root(click.Group):
                 raise
             raise click.ClickException(
                 f"This needs the '{extra}' extra, cabwise[{extra}]. In a copy of Cabwise's "
-                f'source, run: {sys.executable} -m pip install ".[{extra}]"'
+                f'source, with this environment active, run: pip install ".[{extra}]"'
             ) from error
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone
