@@ -9,9 +9,10 @@ import tempfile
 from pathlib import Path
 from random import Random
 
+from measure import CABWISE, measure, print_table
+
 import drives
 from cabwise_models.bundle import load_bundle
-from measure import CABWISE, measure, print_table
 
 CORN = Path(__file__).parents[2] / "shared" / "logs" / "corn_combine_yield_monitor.tsv"
 

@@ -20,6 +20,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
+from measure import CABWISE, cpu_seconds, measure, print_table
+
 import paho.mqtt.client as mqtt
 import psutil
 
@@ -27,7 +29,6 @@ import drives
 from cabwise_models.bundle import load_bundle
 from cabwise_models.shipped import locate
 from fleet_speed import mosquitto, running
-from measure import CABWISE, cpu_seconds, measure, print_table
 
 STOCK = Path(__file__).parent / "baselines" / "stock_cab.py"
 GOOD = {"speed": 2.26, "header": 150, "fan": 1100, "feed": 4.5}

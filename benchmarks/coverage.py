@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
 
+import measure
+
 import numpy as np
 
-import measure
 from cabwise_models.grid import Grid
 from cabwise_models.runs import Runs
 from cabwise_models.study_file import parse_study

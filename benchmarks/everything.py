@@ -15,6 +15,8 @@ import urllib.request
 import zipfile
 from pathlib import Path
 
+from measure import CABWISE, measure, print_table
+
 import msgspec
 import numpy as np
 import psutil
@@ -23,7 +25,6 @@ from cabwise.cli import COMMANDS
 from cabwise_fleet.database import Database, Location
 from cabwise_models.bundle import load_bundle
 from fleet_speed import Fleet, running, sender
-from measure import CABWISE, measure, print_table
 
 # Factors, rows, responses, and whether the surface is far from quadratic.
 TRIALS = [

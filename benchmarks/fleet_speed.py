@@ -25,6 +25,8 @@ import urllib.request
 from itertools import islice
 from pathlib import Path
 
+from measure import CABWISE, measure, print_table
+
 import msgspec
 import paho.mqtt.client as mqtt
 import psutil
@@ -33,7 +35,6 @@ from playwright.sync_api import sync_playwright
 from cabwise_fleet.database import Database, Location, now_ms
 from cabwise_fleet.simulated import PERIOD_S, SimulatedMachine
 from cabwise_models.bundle import load_bundle
-from measure import CABWISE, measure, print_table
 from postgres_server import postgres_server
 
 BACKLOG = 100_000

@@ -8,9 +8,10 @@ Avoidable loss is the true loss at a bundle's robust optimum, less the field's t
 import argparse
 from itertools import product
 
+import measure
+
 import numpy as np
 
-import measure
 from cabwise_models.optimum import robust_optimum
 from cabwise_models.retune import retune
 from cabwise_models.runs import Runs, read_runs

@@ -9,9 +9,10 @@ import argparse
 from itertools import product
 from random import Random
 
+import measure
+
 import numpy as np
 
-import measure
 from cabwise_bridge.readings import Reading
 from cabwise_bridge.simulation.driver import Habits
 from cabwise_bridge.simulation.machines import RICE_COMBINE, Field, true_response

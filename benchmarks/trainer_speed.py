@@ -9,9 +9,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import measure
+
 from sklearn.model_selection import KFold, RepeatedKFold
 
-import measure
 from cabwise_models.runs import read_runs
 from cabwise_models.shipped import locate
 from cabwise_models.study_file import load_study
