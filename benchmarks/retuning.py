@@ -1,8 +1,9 @@
 """Simulation: how much avoidable loss do a few strips win back in a field that differs?
 
-usage: python benchmarks/retuning.py [--fields 30] [--seed 0] [--surface dome]
+usage: python benchmarks/retuning.py [--fields 50] [--seed 0] [--surface dome]
 
 Avoidable loss is the true loss at a bundle's robust optimum, less the field's true best.
+Each surface takes about five minutes.
 """
 
 import argparse
@@ -114,9 +115,16 @@ def unchanged_field(bundle, field, rng):
     return avoidable(field, bundle), avoidable(field, retuned)
 
 
+def won_back(old, left):
+    """The share over all fields, with its standard error."""
+    kept = left.sum() / old.sum()
+    error = (left - kept * old).std() / np.sqrt(len(old)) / old.mean()
+    return f"{1 - kept:.0%} ± {100 * error:.0f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fields", type=int, default=30)
+    parser.add_argument("--fields", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--surface", choices=SURFACES, action="append")
     args = parser.parse_args()
@@ -133,9 +141,11 @@ def main():
             changed.append(one_field(bundle, another_field(surface, rng), rng))
             if index % 2 == 0:
                 same.append(unchanged_field(bundle, surface, rng))
-        old, *after = np.mean(changed, axis=0)
-        won = [f"{1 - left / old:.0%}" for left in after]
-        columns.append([f"{old:.1f}", *won, "{:.2f} → {:.2f}".format(*np.mean(same, axis=0))])
+        old, *after = np.transpose(changed)
+        won = [won_back(old, left) for left in after]
+        columns.append(
+            [f"{old.mean():.1f}", *won, "{:.2f} → {:.2f}".format(*np.mean(same, axis=0))]
+        )
     rows = [
         "Avoidable with the old bundle, kg/ha",
         *(f"Won back by {n} suggested strips" for n in STRIPS),

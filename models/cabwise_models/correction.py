@@ -27,6 +27,8 @@ GUESSES = np.array(
         (0.001, 1, 0.5, 1),
     ]
 )
+# A strip is chosen as if the field differs. Else a few agreeing checks would end the search.
+EXPLORING = GUESSES[3:]
 SD_BY_DEGREE = np.array([0, 1, 0.3, 0.1])  # of the shape's
 WILD_CHANCE = 0.04
 WILD_SPREADS = 20  # a wild weight may fall anywhere over this many spreads
@@ -45,9 +47,9 @@ class Learnt:
 class FieldPrior:
     """What is believed of one response in a new field, before any check."""
 
-    def __init__(self, surface: Surface, ground: Floats) -> None:
+    def __init__(self, surface: Surface, ground: Floats, exploring: bool) -> None:
         """`ground` is a sample of tested cells, in coded units."""
-        self.surface = surface
+        self.surface, self.guesses = surface, EXPLORING if exploring else GUESSES
         factors = ground.shape[1]
         self.powers: Ints = np.vstack([quadratic(factors), 3 * np.eye(factors, dtype=np.intp)])
         degrees = self.powers.sum(axis=1)
@@ -66,7 +68,7 @@ class FieldPrior:
             np.diag((slope * SD_BY_DEGREE[degrees]) ** 2),
             np.outer(scaling, scaling),
         ]
-        self.changes = np.tensordot(GUESSES[:, 1:] ** 2, parts, 1)
+        self.changes = np.tensordot(self.guesses[:, 1:] ** 2, parts, 1)
 
     def learn(
         self, coded: Floats, measured: Floats, predicted: Floats, rng: np.random.Generator
@@ -111,7 +113,7 @@ class FieldPrior:
         system = np.eye(terms.shape[1]) + priors @ (terms.T @ terms)
         gains = np.linalg.solve(system, priors) @ terms.T
         left = surprise - (gains @ surprise) @ terms.T
-        evidence = np.log(GUESSES[:, 0]) - (left @ surprise + np.linalg.slogdet(system)[1]) / 2
+        evidence = np.log(self.guesses[:, 0]) - (left @ surprise + np.linalg.slogdet(system)[1]) / 2
         return np.exp(evidence - np.logaddexp.reduce(evidence)), gains, evidence
 
     def _wild(self, terms: Floats, surprise: Floats) -> tuple[Bools, bool]:

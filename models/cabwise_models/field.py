@@ -37,8 +37,10 @@ class Field:
     rows: tuple[Row, ...]  # the checks that were used
 
 
-def learn_field(judge: Judge, checks: Runs, rng: np.random.Generator, blind: bool = False) -> Field:
-    """A response with no usable check is left as it was, or with `blind` is given the prior."""
+def learn_field(
+    judge: Judge, checks: Runs, rng: np.random.Generator, exploring: bool = False
+) -> Field:
+    """`exploring` takes the field to differ, even in a response that has no usable check."""
     bundle, study = judge.bundle, judge.study
     if len(checks) > MAX_CHECKS:
         raise InputError(
@@ -56,12 +58,12 @@ def learn_field(judge: Judge, checks: Runs, rng: np.random.Generator, blind: boo
         zip(study.responses, bundle.surfaces, strict=True)
     ):
         rows = np.flatnonzero(used[:, column])
-        if not (len(rows) or blind):
+        if not (len(rows) or exploring):
             surfaces.append(surface)
             changed.append(0.0)
             continue
         measured = checks.measured[rows, column]
-        learnt = FieldPrior(surface, ground).learn(
+        learnt = FieldPrior(surface, ground, exploring).learn(
             study.code(points[rows]), measured, predicted[rows, column], rng
         )
         if not learnt.plausible:

@@ -36,7 +36,7 @@ def suggest(
         points, measured = np.empty((0, len(study.factors))), np.empty((0, len(study.responses)))
         checks = Runs(points, measured, np.empty(0, dtype=np.int64), (), ())
     rng = np.random.default_rng([int(bundle.id, 16), len(checks)])
-    field = learn_field(Judge(bundle), checks, rng, blind=True)
+    field = learn_field(Judge(bundle), checks, rng, exploring=True)
     given = dict(at or {})
     if field.rows:
         latest = study.named(checks.points[field.used.any(axis=1)][-1])
