@@ -21,6 +21,8 @@ __all__ = ["Broker", "Link"]
 
 KEEPALIVE_S = 15
 LONGEST_RETRY_S = 5
+SECOND_TRY_S = 3
+_CLOSED = "closed the connection"
 MAX_UNACKNOWLEDGED = 2_000
 _NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's verify codes
 log = logging.getLogger(__name__)
@@ -98,8 +100,11 @@ class Link:
         self.connected, self.problem = False, "stopped"
 
     def settle(self, timeout_s: float) -> bool:
-        """Wait for the first attempt to end, and say whether it connected."""
+        """Whether the first attempt connects, or the second if the first is cut off."""
         _wait(lambda: self.problem != "not connected yet", timeout_s)
+        # The built-in broker now and then drops one of several clients that join at once.
+        if self.problem.endswith(_CLOSED):
+            _wait(lambda: self.connected, min(timeout_s, SECOND_TRY_S))
         return self.connected
 
     def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> int | None:
@@ -147,7 +152,7 @@ class Link:
 
     def _lost(self, *_: Any) -> None:
         if "refused the log-in" not in self.problem and not self._stopping:
-            self._down("closed the connection")
+            self._down(_CLOSED)
 
     def _received(self, _client: Any, _data: Any, message: MQTTMessage) -> None:
         if len(message.payload) > self._max_payload_bytes:

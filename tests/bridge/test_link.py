@@ -1,8 +1,10 @@
 import datetime
 import itertools
+import socket
 import threading
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography import x509
@@ -192,3 +194,18 @@ def test_a_bad_url_is_refused_without_being_quoted(url):
 def test_the_embedded_broker_says_when_its_port_is_taken(broker):
     with pytest.raises(InputError, match="--broker"):
         EmbeddedBroker(broker.port).start()
+
+
+def test_a_first_connection_that_is_dropped_gets_a_second_try():
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        server.settimeout(30)
+        link = Link(Broker(f"mqtt://127.0.0.1:{server.getsockname()[1]}"), "test")
+        link.start()
+        settled = pool.submit(link.settle, 30)
+        with server.accept()[0] as first:
+            first.recv(1024)
+        with server.accept()[0] as second:
+            second.recv(1024)
+            second.sendall(b"\x20\x02\x00\x00")  # CONNACK, accepted
+            assert settled.result()
+            link.stop()
